@@ -1,0 +1,21 @@
+//! Everything that has a lifetime. Each actor stands behind a typed handle that sets a deadline and
+//! sheds load, and under a supervisor that restarts it.
+
+mod approval;
+mod audit;
+mod deployment;
+mod log_tail;
+mod mailbox;
+mod observer;
+mod rate_limiter;
+mod session;
+mod supervisor;
+
+pub use approval::Approvals;
+pub use audit::AuditLog;
+pub use deployment::Tasks;
+pub use log_tail::{Watch, Watches};
+pub use observer::{Connector, Fleet, Sight, Site};
+pub use rate_limiter::RateLimiter;
+pub use session::{LiveSession, Sessions};
+pub use supervisor::Supervisor;

@@ -1,0 +1,161 @@
+//! The audit writer: batches the rows of calls and reads, and prunes the store.
+//!
+//! Rows wait outside the actor and leave only once they are committed, so neither a restart nor a
+//! store that is down loses one. When too many wait, callers do.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+
+use super::mailbox::{Context, Handle, Worker};
+use super::supervisor::Supervisor;
+use crate::model::audit::AuditRow;
+use crate::model::error::Result;
+use crate::model::id::AuditId;
+use crate::model::time::Timestamp;
+use crate::store::Store;
+
+/// With the write itself, well within the 100 ms in which a row must be on disk.
+const GATHER: Duration = Duration::from_millis(30);
+const MAX_WAITING: usize = 20_000;
+const PRUNE_EVERY: Duration = Duration::from_secs(600);
+
+#[derive(Clone)]
+pub struct AuditLog {
+    shared: Arc<Shared>,
+    writer: Handle<Message>,
+}
+
+struct Shared {
+    store: Store,
+    waiting: Mutex<Waiting>,
+    /// Held while a batch is out of `waiting`.
+    flushing: tokio::sync::Mutex<()>,
+    flushed: Notify,
+}
+
+#[derive(Default)]
+struct Waiting {
+    rows: Vec<AuditRow>,
+    /// Rows with a count, of which only the highest matters.
+    folded: BTreeMap<AuditId, AuditRow>,
+    is_flush_due: bool,
+}
+
+impl AuditLog {
+    pub fn start(supervisor: &Supervisor, store: Store, kept: Duration) -> Self {
+        let shared =
+            Arc::new(Shared { store, waiting: Mutex::default(), flushing: Default::default(), flushed: Notify::new() });
+        let own = shared.clone();
+        Self { shared, writer: supervisor.spawn(move || Writer { shared: own.clone(), kept }) }
+    }
+
+    /// Returns when there is room. Await it before doing what will be recorded.
+    pub async fn ready(&self) {
+        while self.shared.waiting.lock().rows.len() >= MAX_WAITING {
+            tokio::time::timeout(GATHER, self.shared.flushed.notified()).await.ok();
+        }
+    }
+
+    pub fn record(&self, row: AuditRow) {
+        let mut waiting = self.shared.waiting.lock();
+        waiting.add(row);
+        if !std::mem::replace(&mut waiting.is_flush_due, true) {
+            drop(waiting);
+            self.writer.tell(Message::RowsWait);
+        }
+    }
+
+    /// Returns once every row recorded so far is on disk.
+    pub async fn flush(&self) -> Result<()> {
+        self.shared.flush().await
+    }
+}
+
+impl Waiting {
+    fn add(&mut self, row: AuditRow) {
+        if row.count.is_none() {
+            self.rows.push(row);
+        } else if self.folded.get(&row.id).is_none_or(|held| held.count < row.count) {
+            self.folded.insert(row.id, row);
+        }
+    }
+}
+
+impl Shared {
+    async fn flush(&self) -> Result<()> {
+        /// Puts back what was not committed, however the flush ends.
+        struct Batch<'a>(&'a Shared, Vec<AuditRow>);
+        impl Drop for Batch<'_> {
+            fn drop(&mut self) {
+                let mut waiting = self.0.waiting.lock();
+                self.1.drain(..).for_each(|row| waiting.add(row));
+            }
+        }
+
+        let _flushing = self.flushing.lock().await;
+        let mut batch = {
+            let mut waiting = self.waiting.lock();
+            let room = Vec::with_capacity(waiting.rows.len());
+            let taken = std::mem::replace(&mut *waiting, Waiting { rows: room, ..Waiting::default() });
+            let mut batch = Batch(self, taken.rows);
+            batch.1.extend(taken.folded.into_values());
+            batch
+        };
+        if !batch.1.is_empty() {
+            let mut tx = self.store.write().await?;
+            tx.audit_all(&batch.1).await?;
+            tx.commit().await?;
+            batch.1.clear();
+            self.flushed.notify_waiters();
+        }
+        Ok(())
+    }
+}
+
+struct Writer {
+    shared: Arc<Shared>,
+    kept: Duration,
+}
+
+enum Message {
+    RowsWait,
+    Prune,
+}
+
+impl Worker for Writer {
+    type Message = Message;
+    const KIND: &'static str = "audit_writer";
+
+    fn start(&mut self, context: &mut Context<Message>) {
+        self.handle(Message::RowsWait, context);
+        self.handle(Message::Prune, context);
+    }
+
+    fn handle(&mut self, message: Message, context: &mut Context<Message>) {
+        let (shared, kept) = (self.shared.clone(), self.kept);
+        match message {
+            Message::RowsWait => context.spawn(async move {
+                tokio::time::sleep(GATHER).await;
+                let error = shared.flush().await.err()?;
+                tracing::error!(
+                    cause = error.cause(),
+                    "audit rows could not be written; they are kept and will be retried"
+                );
+                shared.waiting.lock().is_flush_due = true;
+                tokio::time::sleep(Duration::from_millis(500)).await;
+                Some(Message::RowsWait)
+            }),
+            Message::Prune => context.spawn(async move {
+                if let Err(error) = shared.store.prune(Timestamp::now(), kept).await {
+                    tracing::warn!(cause = error.cause(), "old rows could not be deleted");
+                }
+                tokio::time::sleep(PRUNE_EVERY).await;
+                Some(Message::Prune)
+            }),
+        }
+    }
+}

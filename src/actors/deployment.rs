@@ -1,0 +1,10 @@
+//! Deployment watchers: one for each unfinished task. A watcher drives the task's steps, judges it
+//! and wakes its waiters. It owns the work, so a client that hangs up ends only its own wait.
+
+mod board;
+mod journal;
+mod judge;
+mod rollout;
+mod watcher;
+
+pub use watcher::Tasks;

@@ -1,0 +1,50 @@
+//! Finding and opening the data folder.
+
+use std::path::PathBuf;
+
+use crate::control::Accounts;
+use crate::model::error::{Error, Result};
+use crate::model::secret::Secret;
+use crate::store::Store;
+
+/// Where `serve` notes its address, for the commands that print links.
+const ADDRESS_FILE: &str = "public-url";
+pub const DEFAULT_URL: &str = "http://127.0.0.1:7420";
+
+#[derive(clap::Args)]
+pub struct DataOptions {
+    /// Holds the database, the master key and process services' files [default: your data folder]
+    #[arg(long, env = "PAWL_DATA_DIR", value_name = "DIR", global = true)]
+    data_dir: Option<PathBuf>,
+}
+
+impl DataOptions {
+    pub fn folder(&self) -> Result<PathBuf> {
+        let default = || directories::ProjectDirs::from("", "", "pawl").map(|dirs| dirs.data_local_dir().to_owned());
+        self.data_dir
+            .clone()
+            .or_else(default)
+            .ok_or_else(|| Error::invalid("There is no home folder, so give --data-dir."))
+    }
+
+    /// Sets a new folder up with its organization and owner.
+    pub async fn open(&self) -> Result<(Store, Accounts)> {
+        let master_key = std::env::var("PAWL_MASTER_KEY").ok().filter(|key| !key.is_empty()).map(Secret::from);
+        let store = Store::open(&self.folder()?, master_key).await?;
+        let accounts = Accounts::new(store.clone());
+        accounts.ensure_founded().await.map(|()| (store, accounts))
+    }
+
+    pub fn note_public_url(&self, url: &str) -> Result<()> {
+        std::fs::write(self.folder()?.join(ADDRESS_FILE), url)
+            .map_err(|error| Error::unavailable("The data folder cannot be written.", error))
+    }
+
+    /// The address that the server last had.
+    pub fn public_url(&self) -> String {
+        self.folder()
+            .ok()
+            .and_then(|folder| std::fs::read_to_string(folder.join(ADDRESS_FILE)).ok())
+            .unwrap_or(DEFAULT_URL.into())
+    }
+}

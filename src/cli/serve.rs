@@ -1,0 +1,83 @@
+//! `pawl serve`: starts the server, tells the operator what to do next, and runs until it is told to stop.
+
+use std::fmt::Write;
+use std::time::Duration;
+
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use tokio::signal::unix::{SignalKind, signal};
+
+use super::app::{App, ServeOptions};
+use super::demo;
+use super::telemetry::Telemetry;
+use crate::model::error::{Error, Result};
+use crate::runtime::Runtime;
+
+pub fn run(options: ServeOptions, runtime: tokio::runtime::Runtime) -> Result<()> {
+    // Each open wait holds a socket, and the usual soft limit is 1,024.
+    getrlimit(Resource::RLIMIT_NOFILE)
+        .and_then(|(soft, hard)| setrlimit(Resource::RLIMIT_NOFILE, hard.min(65_536).max(soft), hard))
+        .ok();
+    let telemetry = Telemetry::start()?;
+    let outcome = runtime.block_on(async {
+        let listen = |kind| signal(kind).map_err(Error::internal);
+        let (mut interrupt, mut terminate) = (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?);
+        let app = App::start(&options, |catalog| catalog).await?;
+        let greeted = greeting(&app, &options).await.map(|greeting| anstream::println!("{greeting}"));
+        if greeted.is_ok() {
+            tokio::select! {
+                _ = interrupt.recv() => {}
+                _ = terminate.recv() => {}
+            }
+        }
+        app.shut_down().await;
+        greeted
+    });
+    runtime.shutdown_timeout(Duration::from_secs(1));
+    telemetry.flush();
+    outcome
+}
+
+async fn greeting(app: &App, options: &ServeOptions) -> Result<String> {
+    let (control, accounts) = (&app.control, &app.control.accounts);
+    let (owner, folder) = (accounts.operator(None, None).await?, options.data.folder()?);
+    let demo_token = if options.demo { Some(demo::install(app, &owner).await?) } else { None };
+    let link = if accounts.has_password(&owner).await? { None } else { Some(accounts.password_link(&owner).await?) };
+
+    let mut text = format!("Pawl {} is running.\n", env!("CARGO_PKG_VERSION"));
+    let mut say = |line: String| writeln!(text, "{line}").map_err(Error::internal);
+    say(format!("  MCP endpoint  {}", if options.mcp_enabled { control.link("/mcp") } else { "off".into() }))?;
+    say(format!("  Approvals     {}", control.link("/approvals")))?;
+    say(format!(
+        "  Services      http://<service>.<environment>.<project>.localhost:{}",
+        app.processes.proxy().port()
+    ))?;
+    say(format!("  Data folder   {}", folder.display()))?;
+    if control.public_url().port() != Some(app.address.port()) {
+        say(format!("  Listening on  {}", app.address))?;
+    }
+    if let Some(why) = app.processes.unconfined() {
+        say(format!(
+            "\nThe server `local` counts as production, because {why}.\nEvery deployment there needs a person's approval."
+        ))?;
+    }
+    if let Some(link) = link {
+        say(format!(
+            "\nSet the password of `{}`, who approves changes to production. This link works once:",
+            owner.login
+        ))?;
+        say(format!("  {}", control.link(&format!("/setup/{}", link.expose()))))?;
+        say("\nAn agent that can read the data folder, as one under your own account can, can go around approval."
+            .into())?;
+        say("For real use, run Pawl under an account of its own: see docs/operating.md.".into())?;
+    }
+    match demo_token {
+        Some(token) => say(format!(
+            "\nThe project `demo` has three services; one of them is broken. Connect a client:\n  export PAWL_TOKEN={}",
+            token.expose()
+        ))?,
+        None => {
+            say("\nConnect a client:\n  export PAWL_TOKEN=$(pawl token create my-agent --preset configure)".into())?
+        }
+    }
+    Ok(text + "  pawl connect claude    # or cursor, codex, vscode")
+}

@@ -1,0 +1,106 @@
+//! `pawl user`: works on the store directly, whether or not the server runs.
+
+use super::choice::one_of;
+use super::data::DataOptions;
+use super::table;
+use crate::control::{Accounts, NewMember};
+use crate::model::access::Role;
+use crate::model::error::{Code, Result};
+use crate::model::secret::Secret;
+
+#[derive(clap::Args)]
+pub struct Options {
+    #[command(flatten)]
+    data: DataOptions,
+    /// The organization [default: the first]. Adding an owner to one that does not exist creates it
+    #[arg(long, global = true, value_name = "NAME")]
+    org: Option<String>,
+    #[command(subcommand)]
+    action: Action,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Add a person, and print the one-time link that sets their password
+    Add {
+        /// An email address, or any other name to sign in with
+        login: String,
+        #[arg(long, value_parser = one_of::<Role>(), default_value = "developer", ignore_case = true)]
+        role: Role,
+        /// Limit a developer or viewer to this project
+        #[arg(long)]
+        project: Vec<String>,
+    },
+    /// List the organization's people
+    List,
+    /// Print a fresh one-time link that sets a password
+    Link {
+        /// [default: the first owner]
+        login: Option<String>,
+    },
+    /// Set a person's role and projects. Their tokens follow
+    Role {
+        login: String,
+        #[arg(value_parser = one_of::<Role>(), ignore_case = true)]
+        role: Role,
+        /// Limit a developer or viewer to this project
+        #[arg(long)]
+        project: Vec<String>,
+    },
+    /// Remove a person, and revoke their tokens and grants
+    Remove { login: String },
+}
+
+pub async fn run(Options { data, org, action }: Options) -> Result<()> {
+    let ((store, accounts), org) = (data.open().await?, org.as_deref());
+    let print_link = |link: Secret| anstream::println!("{}/setup/{}", data.public_url(), link.expose());
+    let owner = accounts.operator(org, None).await;
+    match (action, owner) {
+        (Action::Add { login, role: Role::Owner, .. }, Err(missing)) if missing.code() == Code::NotFound => {
+            accounts.found(org.unwrap_or_default(), &login).await?;
+            let founder = accounts.operator(org, None).await?;
+            if !accounts.has_password(&founder).await? {
+                print_link(accounts.password_link(&founder).await?);
+            }
+        }
+        (_, Err(error)) => {
+            return Err(error.next("`pawl user add LOGIN --role owner --org NAME` creates an organization."));
+        }
+        (Action::Add { login, role, project }, Ok(owner)) => {
+            accounts
+                .add_member(&owner, &NewMember { login, role, projects: project })
+                .await?
+                .1
+                .into_iter()
+                .for_each(print_link);
+        }
+        (Action::List, Ok(owner)) => {
+            let rows = accounts.members(&owner).await?.into_iter().map(|member| {
+                [
+                    member.login,
+                    member.role.to_string(),
+                    accounts.project_names(&member.projects).map_or("all".into(), |names| names.join(",")),
+                ]
+            });
+            table::print(["LOGIN", "ROLE", "PROJECTS"], rows);
+        }
+        (Action::Link { login }, Ok(_)) => {
+            print_link(accounts.password_link(&accounts.operator(org, login.as_deref()).await?).await?)
+        }
+        (Action::Role { login, role, project }, Ok(owner)) => {
+            let member = accounts.update_member(&owner, &NewMember { login, role, projects: project }).await?;
+            confirm(format!("{} is now {}.", member.login, member.role)).await;
+        }
+        (Action::Remove { login }, Ok(owner)) => {
+            confirm(format!("Removed {}.", accounts.remove_member(&owner, &login).await?.login)).await
+        }
+    }
+    store.close().await;
+    Ok(())
+}
+
+/// Waits until the change holds in a running server too.
+async fn confirm(message: String) {
+    tokio::time::sleep(Accounts::CACHED_FOR).await;
+    anstream::println!("{message}");
+}

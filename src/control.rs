@@ -1,0 +1,35 @@
+//! Domain services. Authorization and the production guard live here: every function that acts for
+//! someone takes the caller first, and checks it.
+
+mod accounts;
+mod apply;
+mod approvals;
+mod call;
+mod change;
+mod deletion;
+mod environments;
+mod history;
+mod logs;
+mod plane;
+mod projects;
+mod reads;
+mod rollback;
+mod shipping;
+mod staging;
+mod verify;
+
+pub use accounts::{Accounts, Authorization, Bearer, NewMember, NewToken, Registration, SignedIn, Tokens};
+pub use apply::{Apply, Review, Selection};
+pub use approvals::{ApprovalView, Decision};
+pub use call::{Call, Progress};
+pub use change::Outcome;
+pub use deletion::{Deleted, Doomed};
+pub use environments::{EnvironmentEdit, NewEnvironment};
+pub use history::TaskLog;
+pub use plane::{Control, Settings};
+pub use reads::{EnvironmentState, ProjectState, ServerState, ServiceState};
+pub use rollback::RollbackPlan;
+pub use shipping::Shipped;
+pub use staging::Staged;
+
+pub use crate::store::{AuditFilter, LogRange};

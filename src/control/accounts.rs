@@ -1,0 +1,19 @@
+//! People, tokens and OAuth grants. This part needs only the store, so the operator's commands use it
+//! whether or not a server runs.
+
+mod authenticate;
+mod clients;
+mod grants;
+mod members;
+mod organizations;
+mod service;
+mod sign_in;
+mod tokens;
+
+pub use authenticate::Bearer;
+pub use clients::Registration;
+pub use grants::{Authorization, Tokens};
+pub use members::NewMember;
+pub use service::Accounts;
+pub use sign_in::SignedIn;
+pub use tokens::NewToken;

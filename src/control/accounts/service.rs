@@ -1,0 +1,70 @@
+//! The state behind accounts: the store, and what is cached from it.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, Instant};
+
+use dashmap::DashMap;
+use moka::sync::Cache;
+use tokio::sync::Semaphore;
+
+use crate::model::access::{Caller, Credential, OAuthClient, Projects, Resource};
+use crate::model::audit::AuditRow;
+use crate::model::error::Result;
+use crate::store::{Store, Tx};
+
+pub struct Accounts {
+    pub(super) store: Store,
+    /// By the SHA-256 of the bearer secret.
+    pub(super) bearers: DashMap<[u8; 32], Cached>,
+    /// Rises with every change of access in this process, which outdates every cached bearer.
+    pub(super) epoch: Arc<AtomicU64>,
+    pub(super) sign_in_attempts: Cache<String, Arc<AtomicU64>>,
+    pub(super) client_documents: Cache<String, OAuthClient>,
+    /// Hashing a password takes a core and 19 MiB.
+    pub(super) hashing: Arc<Semaphore>,
+}
+
+pub(super) struct Cached {
+    pub credential: Arc<Credential>,
+    pub resource: Resource,
+    pub epoch: u64,
+    pub fresh_until: Instant,
+}
+
+impl Accounts {
+    /// How long a change made by another process can go unnoticed.
+    pub const CACHED_FOR: Duration = Duration::from_millis(500);
+
+    pub fn new(store: Store) -> Self {
+        Self {
+            store,
+            bearers: DashMap::new(),
+            epoch: Arc::default(),
+            sign_in_attempts: Cache::builder().max_capacity(100_000).time_to_live(Duration::from_secs(60)).build(),
+            client_documents: Cache::builder().max_capacity(1000).time_to_live(Duration::from_secs(600)).build(),
+            hashing: Semaphore::new(1).into(),
+        }
+    }
+
+    /// Commits a change of access with its audit row. It holds from the next call.
+    pub(super) async fn commit(&self, mut tx: Tx, row: AuditRow) -> Result<()> {
+        tx.audit(row).await?;
+        let epoch = self.epoch.clone();
+        tx.commit_then(move || _ = epoch.fetch_add(1, Ordering::SeqCst)).await
+    }
+
+    /// No selectors means no limit.
+    pub(super) fn select_projects(&self, caller: &Caller, selectors: &[String]) -> Result<Projects> {
+        let estate = self.store.estate();
+        let ids =
+            selectors.iter().map(|selector| Ok(estate.select_project(caller, selector)?.id)).collect::<Result<_>>()?;
+        Ok(Projects(Some(ids).filter(|_| !selectors.is_empty())))
+    }
+
+    /// The slugs of the projects that a limit names, or `None` for no limit.
+    pub fn project_names(&self, projects: &Projects) -> Option<Vec<String>> {
+        let estate = self.store.estate();
+        Some(projects.0.as_ref()?.iter().filter_map(|&id| Some(estate.project(id).ok()?.name.slug.clone())).collect())
+    }
+}

@@ -1,0 +1,219 @@
+//! Reviewing staged edits, and the one way to ship them.
+
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use super::call::Call;
+use super::change::{Outcome, Save};
+use super::plane::Control;
+use super::reads::ServiceState;
+use super::shipping::{Convoy, Shipment, Shipped};
+use crate::model::access::{Caller, Right};
+use crate::model::approval::Supplied;
+use crate::model::config::listed;
+use crate::model::error::{Code, Error, Result, ensure};
+use crate::model::estate::Estate;
+use crate::model::guard::Exposure;
+use crate::model::id::{EnvironmentId, ReleaseId, ServiceId};
+use crate::model::plan::{ServicePlan, in_dependency_order, plan_hash};
+use crate::model::release::Release;
+use crate::model::service::Service;
+use crate::model::spec::{Spec, changed_keys};
+
+pub struct Review {
+    /// Only those with staged edits.
+    pub plans: Vec<ServicePlan>,
+    pub plan_hash: String,
+    /// Why this caller would need approval to apply them, if it would.
+    pub approval_reason: Option<String>,
+    /// What would make an apply fail as things stand.
+    pub problems: Vec<String>,
+    pub environment: Option<String>,
+}
+
+pub struct Apply<'a> {
+    pub selection: Selection<'a>,
+    pub plan_hash: Option<&'a str>,
+    pub no_cache: bool,
+}
+
+pub enum Selection<'a> {
+    /// Each with its expected generation.
+    Services(Vec<(&'a str, u64)>),
+    /// With the expected number of staged services.
+    Environment(&'a str, usize),
+}
+
+#[derive(Serialize)]
+enum Chosen {
+    Services(Vec<(ServiceId, u64)>),
+    Environment(EnvironmentId, usize),
+}
+
+impl Control {
+    pub fn review_service(&self, caller: &Caller, selector: &str) -> Result<Review> {
+        let state = self.service(caller, selector)?;
+        review(caller, Vec::from_iter(state.service.is_staged().then_some(state)), None)
+    }
+
+    pub fn review_environment(&self, caller: &Caller, selector: &str) -> Result<Review> {
+        caller.require(Right::Read)?;
+        let estate = self.store.estate();
+        let environment = estate.select_environment(caller, selector)?.clone();
+        let staged = self.staged_in(&estate, environment.id)?;
+        drop(estate);
+        review(caller, staged, Some(environment.path.clone()))
+    }
+
+    pub async fn apply(&self, call: &Call, apply: Apply<'_>) -> Result<Outcome<Shipped>> {
+        call.require(Right::Operate)?;
+        let chosen = self.choose(call, &apply.selection)?;
+        let plan = |estate: &Estate| {
+            let (staged, skipped) = self.check_selection(estate, &chosen, apply.plan_hash)?;
+            let services: Vec<_> = staged.iter().map(|state| &*state.service).collect();
+            let (mut convoy, mut tasks) = (Convoy::default(), vec![None; staged.len()]);
+            for (index, needs) in in_dependency_order(&services)? {
+                let (state, service) = (&staged[index], services[index]);
+                check_complete(service)?;
+                let release = Release {
+                    id: ReleaseId::generate(),
+                    service: service.id,
+                    number: service.releases + 1,
+                    spec: Spec::clone(&service.draft),
+                };
+                let shipment = Shipment {
+                    state,
+                    spec: service.draft.clone(),
+                    release: (release.id, release.number),
+                    generation: Some(service.generation),
+                    no_cache: apply.no_cache,
+                    after: needs.iter().filter_map(|&needed| tasks[needed]).collect(),
+                };
+                tasks[index] = Some(convoy.add(call, shipment, exposure(state), "deployment.started")?);
+                convoy.saves.push(Save::Release(release.into()));
+                convoy.stakes.supplied.extend(supplied(service));
+            }
+            convoy.receipt.skipped = skipped;
+            Ok(convoy.planned(match services[..] {
+                [only] => format!("Apply the staged changes of {}.", only.path),
+                _ => format!("Apply the staged changes of {} services.", services.len()),
+            }))
+        };
+        self.shipped(call, self.change(call, &(&chosen, apply.plan_hash, apply.no_cache), plan).await?).await
+    }
+
+    fn choose(&self, caller: &Caller, selection: &Selection<'_>) -> Result<Chosen> {
+        let estate = self.store.estate();
+        match selection {
+            Selection::Environment(selector, count) => {
+                Ok(Chosen::Environment(estate.select_environment(caller, selector)?.id, *count))
+            }
+            Selection::Services(named) => {
+                let resolve = |(selector, generation): &(&str, u64)| {
+                    Ok((estate.select_service(caller, selector)?.id, *generation))
+                };
+                let mut services = named.iter().map(resolve).collect::<Result<Vec<_>>>()?;
+                services.sort();
+                ensure!(services.windows(2).all(|pair| pair[0].0 != pair[1].0), "`services` names a service twice.");
+                Ok(Chosen::Services(services))
+            }
+        }
+    }
+
+    /// The staged services, and the paths of the others, if all is as the caller expects.
+    fn check_selection(
+        &self,
+        estate: &Estate,
+        chosen: &Chosen,
+        expected_hash: Option<&str>,
+    ) -> Result<(Vec<ServiceState>, Vec<String>)> {
+        let changed = |message: String| {
+            Error::new(Code::PlanChanged, message).next("Call review_changes again, and read what is staged now.")
+        };
+        let (mut staged, mut skipped) = (Vec::new(), Vec::new());
+        match chosen {
+            Chosen::Environment(id, count) => {
+                staged = self.staged_in(estate, *id)?;
+                if staged.len() != *count {
+                    return Err(changed(format!(
+                        "{} services have staged edits, not {count}. Nothing was applied.",
+                        staged.len()
+                    )));
+                }
+            }
+            Chosen::Services(services) => {
+                for (id, generation) in services {
+                    let service = estate.service(*id)?;
+                    service.expect_generation(*generation)?;
+                    match service.is_staged() {
+                        true => staged.push(self.state_of(estate, service)?),
+                        false => skipped.push(service.path.clone()),
+                    }
+                }
+            }
+        }
+        let pins: Vec<_> = staged.iter().map(|state| ServicePlan::naming(&state.service)).collect();
+        if expected_hash.is_some_and(|expected| expected != plan_hash(&pins)) {
+            return Err(changed("The plan is no longer the one with this planHash. Nothing was applied.".into()));
+        }
+        if staged.is_empty() {
+            return Err(Error::new(Code::NothingToApply, "Nothing is staged there.")
+                .next("Stage an edit with stage_changes first."));
+        }
+        Ok((staged, skipped))
+    }
+
+    fn staged_in(&self, estate: &Estate, environment: EnvironmentId) -> Result<Vec<ServiceState>> {
+        estate
+            .services_of(environment)
+            .filter(|service| service.is_staged())
+            .map(|service| self.state_of(estate, service))
+            .collect()
+    }
+}
+
+fn review(caller: &Caller, staged: Vec<ServiceState>, environment: Option<String>) -> Result<Review> {
+    let services: Vec<_> = staged.iter().map(|state| &*state.service).collect();
+    let plans = staged.iter().map(ServiceState::pending).collect::<Result<Vec<_>>>()?;
+    let checks = services.iter().flat_map(|service| [service.expect_idle(), check_complete(service)]);
+    let problems =
+        checks.chain([in_dependency_order(&services).map(drop)]).filter_map(|check| Some(check.err()?.to_string()));
+    let exposure = staged.iter().map(exposure).fold(Exposure::default(), Exposure::and);
+    Ok(Review {
+        plan_hash: plan_hash(&plans),
+        plans,
+        approval_reason: exposure.needs_approval(caller).then_some(exposure.reason).flatten(),
+        problems: problems.collect(),
+        environment,
+    })
+}
+
+fn exposure(state: &ServiceState) -> Exposure {
+    state.exposure(Some(&state.service.draft)).shipping_edits_of(&state.service)
+}
+
+fn check_complete(service: &Service) -> Result<()> {
+    ensure!(
+        !service.draft.config.argv().is_empty(),
+        "{} has nothing to run: stage `config.command` first.",
+        service.path
+    );
+    Ok(())
+}
+
+/// What the plan masks although an agent wrote it: secret values, and the contents of files.
+fn supplied(service: &Service) -> Vec<Supplied> {
+    let (draft, applied) =
+        (&service.draft, service.applied.as_ref().map_or_else(Arc::default, |applied| applied.spec.clone()));
+    let names = changed_keys(&applied.variables, &draft.variables)
+        .into_iter()
+        .filter(|name| service.agent_supplied.contains(*name));
+    let variables = names.filter_map(|name| {
+        let variable = draft.variables.get(name).filter(|variable| variable.secret)?;
+        Some((format!("variables.{name}"), variable.template.as_ref().unwrap_or(&variable.value).clone()))
+    });
+    let files = listed(&draft.config.files).iter().filter(|file| !listed(&applied.config.files).contains(file));
+    let files = files.map(|file| (format!("config.files: {}", file.path), file.content.clone()));
+    variables.chain(files).map(|(field, value)| Supplied { service: service.id, field, value }).collect()
+}

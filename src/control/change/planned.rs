@@ -1,0 +1,95 @@
+//! What a planned change will write. An [`Act`] can be planned only together with the [`Stakes`] that
+//! the guard judges, and written only with the guard's proof.
+
+use crate::control::call::Call;
+use crate::model::approval::Supplied;
+use crate::model::audit::{AuditRow, Subject};
+use crate::model::error::Result;
+use crate::model::estate::{Environment, Project};
+use crate::model::guard::{Cleared, Exposure};
+use crate::model::id::{ApprovalId, EnvironmentId, ProjectId, ServiceId};
+use crate::model::plan::ServicePlan;
+use crate::model::release::Release;
+use crate::model::service::Service;
+use crate::model::task::Task;
+use crate::store::Tx;
+
+pub struct Planned<R> {
+    pub(super) receipt: R,
+    pub(super) saves: Vec<Save>,
+    pub(super) guarded: Option<(Stakes, Vec<Act>)>,
+}
+
+pub enum Save {
+    Project(Project),
+    Environment(Environment),
+    Service(Box<Service>),
+    Release(Box<Release>),
+    Audit(Box<AuditRow>),
+}
+
+pub enum Act {
+    Start(Box<Task>),
+    DeleteService(ServiceId),
+    DeleteEnvironment(EnvironmentId),
+    DeleteProject(ProjectId),
+}
+
+/// What a person would be asked to approve.
+#[derive(Default)]
+pub struct Stakes {
+    pub exposure: Exposure,
+    pub summary: String,
+    pub subjects: Vec<Subject>,
+    pub plans: Vec<ServicePlan>,
+    pub supplied: Vec<Supplied>,
+    /// Whatever, beside the plans' generations, must not move between approval and use.
+    pub pinned: String,
+}
+
+impl<R> Planned<R> {
+    /// For staging, and for creating what is empty.
+    pub fn unguarded(receipt: R, saves: Vec<Save>) -> Self {
+        Self { receipt, saves, guarded: None }
+    }
+
+    pub fn guarded(receipt: R, stakes: Stakes, acts: Vec<Act>, saves: Vec<Save>) -> Self {
+        Self { receipt, saves, guarded: Some((stakes, acts)) }
+    }
+}
+
+impl Save {
+    pub fn audit(row: AuditRow) -> Self {
+        Self::Audit(row.into())
+    }
+
+    pub fn service(service: Service) -> Self {
+        Self::Service(service.into())
+    }
+
+    pub(super) async fn write(self, call: &Call, approval: Option<ApprovalId>, tx: &mut Tx) -> Result<()> {
+        match self {
+            Self::Project(project) => tx.save_project(project).await,
+            Self::Environment(environment) => tx.save_environment(environment).await,
+            Self::Service(service) => tx.save_service(*service).await,
+            Self::Release(release) => tx.add_release(&release).await,
+            Self::Audit(row) => {
+                let trace_id = call.traceparent.as_deref().and_then(crate::model::audit::trace_id);
+                tx.audit(AuditRow { approval, trace_id, ..*row }).await
+            }
+        }
+    }
+}
+
+impl Act {
+    /// Returns the task that it started, if any.
+    pub(super) async fn write(self, cleared: &Cleared, tx: &mut Tx) -> Result<Option<Task>> {
+        match self {
+            Self::Start(task) => return tx.add_task(cleared, &task).await.map(|()| Some(*task)),
+            Self::DeleteService(id) => tx.delete_service(cleared, id).await,
+            Self::DeleteEnvironment(id) => tx.delete_environment(cleared, id).await,
+            Self::DeleteProject(id) => tx.delete_project(cleared, id).await,
+        }
+        .map(|()| None)
+    }
+}

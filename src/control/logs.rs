@@ -1,0 +1,119 @@
+//! Reading and watching what services print. Every read is audited.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::call::Call;
+use super::plane::Control;
+use super::reads::ServiceState;
+use crate::actors::Watch;
+use crate::model::access::{Caller, Right};
+use crate::model::audit::{AuditRow, Subject};
+use crate::model::error::{Code, Error, Result, ensure};
+use crate::model::id::WatchId;
+use crate::model::instance::{Instance, InstanceState};
+use crate::model::log::{LogQuery, Tail};
+use crate::model::name::label;
+use crate::model::watch::{WatchPage, WatchStatus};
+
+impl Control {
+    /// The service, and those of its instances that `instance`, a name or an instanceUid, selects.
+    pub fn log_sources(
+        &self,
+        caller: &Caller,
+        selector: &str,
+        instance: Option<&str>,
+    ) -> Result<(ServiceState, Vec<Instance>)> {
+        let state = self.service_for(caller, Right::ReadLogs, selector)?;
+        self.note_log_read(caller, state.service.subject());
+        let all = state.instances.as_deref().unwrap_or_default().to_vec();
+        let Some(wanted) = instance.map(str::trim) else { return Ok((state, all)) };
+        let Some(found) = all.iter().find(|it| it.name == wanted || it.instance_uid == wanted).cloned() else {
+            let names: Vec<_> = all.iter().map(|instance| instance.name.clone()).collect();
+            return Err(Error::new(
+                Code::TargetChanged,
+                format!("`{}` is not, or no longer, an instance of {}.", label(wanted), state.service.path),
+            )
+            .next(format!("Leave out `instance`, or name one of: {}.", names.join(", ")))
+            .with(|details| details.choices = Some(names)));
+        };
+        Ok((state, vec![found]))
+    }
+
+    pub async fn tail(
+        &self,
+        caller: &Caller,
+        state: &ServiceState,
+        instance: &Instance,
+        query: LogQuery,
+    ) -> Result<Tail> {
+        caller.require(Right::ReadLogs)?;
+        state.site.runtime.logs(state.service.id, instance, query).await
+    }
+
+    pub async fn start_watch(
+        &self,
+        caller: &Caller,
+        selector: &str,
+        instance: Option<&str>,
+        seconds: u64,
+    ) -> Result<Arc<Watch>> {
+        caller.require(Right::ReadLogs)?;
+        self.watches.count_start(caller.id)?;
+        ensure!((10..=120).contains(&seconds), "`durationSeconds` must be from 10 to 120.");
+        let (state, mut instances) = self.log_sources(caller, selector, instance)?;
+        instances.retain(|instance| instance.state == InstanceState::Running);
+        let instance = match <[Instance; 1]>::try_from(instances) {
+            Ok([only]) => only,
+            Err(none) if none.is_empty() => {
+                return Err(Error::new(
+                    Code::NotFound,
+                    format!("{} has no running instance to watch.", state.service.path),
+                )
+                .next("tail_logs reads what it printed before."));
+            }
+            Err(several) => {
+                let names: Vec<_> = several.into_iter().map(|instance| instance.name).collect();
+                return Err(Error::new(Code::AmbiguousSelector, "A watch follows one instance, and several run.")
+                    .next(format!("Pass `instance`: one of {}.", names.join(", ")))
+                    .with(|details| details.choices = Some(names)));
+            }
+        };
+        let mut tx = self.store.write().await?;
+        tx.audit(AuditRow::by(caller, "logs.watch_started").about(state.service.subject()).summary(&instance.name))
+            .await?;
+        tx.commit().await?;
+        let lines = state.site.runtime.follow(state.service.id, &instance).await?;
+        Ok(self.watches.start(caller.id, state.service.id, instance, lines, Duration::from_secs(seconds)))
+    }
+
+    pub async fn read_watch(&self, call: &Call, id: WatchId, after: u64) -> Result<(Arc<Watch>, WatchPage)> {
+        let (watch, state) = self.own_watch(call, id)?;
+        self.note_log_read(call, state.service.subject());
+        let mut page = watch.read(after, call.until).await?;
+        self.accounts.confirm_unchanged(call).await?;
+        let redactor = self.store.estate().redactor(state.service.project);
+        page.entries =
+            page.entries.into_iter().map(|(sequence, line)| (sequence, line.redact_again(&redactor))).collect();
+        Ok((watch, page))
+    }
+
+    pub async fn stop_watch(&self, caller: &Caller, id: WatchId) -> Result<WatchStatus> {
+        self.own_watch(caller, id)?.0.stop().await
+    }
+
+    pub(super) fn note_log_read(&self, caller: &Caller, subject: Subject) {
+        self.audit.record(AuditRow::by(caller, "logs.read").about(subject));
+    }
+
+    fn own_watch(&self, caller: &Caller, id: WatchId) -> Result<(Arc<Watch>, ServiceState)> {
+        caller.require(Right::ReadLogs)?;
+        let missing = || {
+            Error::not_found("The watch")
+                .next("A watch's output is kept for five minutes. Start another with log_watch_start.")
+        };
+        let watch = self.watches.find(id).filter(|watch| watch.credential == caller.id).ok_or_else(missing)?;
+        let state = self.service_for(caller, Right::ReadLogs, &watch.service.to_string()).map_err(|_| missing())?;
+        Ok((watch, state))
+    }
+}

@@ -1,0 +1,106 @@
+//! The control plane's parts, started and stopped together.
+
+use std::time::Duration;
+
+use url::Url;
+
+use super::accounts::Accounts;
+use crate::actors::{Approvals, AuditLog, Connector, Fleet, RateLimiter, Sessions, Supervisor, Tasks, Watches};
+use crate::model::access::Caller;
+use crate::model::error::{Error, Result};
+use crate::store::Store;
+
+pub struct Settings {
+    /// Where people and clients reach Pawl, with no path.
+    pub public_url: Url,
+    pub approval_webhook: Option<Url>,
+    pub audit_kept: Duration,
+    /// For each credential, in five minutes.
+    pub watch_starts: usize,
+}
+
+pub struct Control {
+    pub accounts: Accounts,
+    pub audit: AuditLog,
+    pub sessions: Sessions,
+    pub(super) store: Store,
+    pub(super) fleet: Fleet,
+    pub(super) tasks: Tasks,
+    pub(super) approvals: Approvals,
+    pub(super) watches: Watches,
+    pub(super) public_url: Url,
+    limiter: RateLimiter,
+    supervisor: Supervisor,
+}
+
+impl Control {
+    pub async fn start(store: Store, settings: Settings, connector: Connector) -> Result<Self> {
+        let supervisor = Supervisor::start().await?;
+        let audit = AuditLog::start(&supervisor, store.clone(), settings.audit_kept);
+        let fleet = Fleet::new(supervisor.clone(), connector);
+        let tasks = Tasks::new(supervisor.clone(), store.clone(), fleet.clone());
+        tasks.resume().await?;
+        let sites: Vec<_> = {
+            let estate = store.estate();
+            estate.organizations().flat_map(|org| estate.servers(org.id)).map(|server| fleet.site(server)).collect()
+        };
+        // So that the first reads find a snapshot. A server that is away must not keep Pawl from starting.
+        let first_sight = futures_util::future::join_all(sites.iter().map(|site| site.in_sight()));
+        tokio::time::timeout(Duration::from_secs(3), first_sight).await.ok();
+        Ok(Self {
+            accounts: Accounts::new(store.clone()),
+            limiter: RateLimiter::start(&supervisor, audit.clone()),
+            sessions: Sessions::new(supervisor.clone(), store.clone()),
+            approvals: Approvals::start(&supervisor, store.clone(), settings.approval_webhook),
+            watches: Watches::new(supervisor.clone(), settings.watch_starts),
+            public_url: settings.public_url,
+            audit,
+            store,
+            fleet,
+            tasks,
+            supervisor,
+        })
+    }
+
+    /// Counts one request against the rate limit, once there is room for its audit row.
+    pub async fn admit(&self, caller: &Caller) -> Result<()> {
+        self.audit.ready().await;
+        let held_back = |error: &Error| {
+            self.watches
+                .note_held_back(caller.id, Duration::from_secs(error.details().retry_after_seconds.unwrap_or(0)));
+        };
+        self.limiter.admit(caller).await.inspect_err(held_back)
+    }
+
+    /// The public address of `path`, which starts with a slash or is empty.
+    pub fn link(&self, path: &str) -> String {
+        self.public_url.origin().ascii_serialization() + path
+    }
+
+    pub fn public_url(&self) -> &Url {
+        &self.public_url
+    }
+
+    /// A keyed hash, for state that travels through a client and must come back unchanged.
+    pub fn sign(&self, value: &impl serde::Serialize) -> Result<String> {
+        self.store.vault().fingerprint(value)
+    }
+
+    pub fn is_signed(&self, value: &impl serde::Serialize, signature: &str) -> bool {
+        self.store.vault().verify(value, signature).unwrap_or(false)
+    }
+
+    pub async fn is_ready(&self) -> bool {
+        self.store.oauth_client("").await.is_ok()
+    }
+
+    /// Unfinished tasks stay as they are, to be carried on at the next start.
+    pub async fn shut_down(&self) {
+        self.supervisor.stop().await;
+        if let Err(error) = self.audit.flush().await {
+            tracing::error!(cause = error.cause(), "the last audit rows could not be written");
+        }
+        tokio::time::timeout(Duration::from_secs(15), self.fleet.shut_down()).await.ok();
+        self.store.close().await;
+    }
+}

@@ -1,0 +1,240 @@
+//! Creating services and editing their drafts. Nothing here touches what runs.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::call::Call;
+use super::change::{Outcome, Planned, Save, Stakes};
+use super::plane::Control;
+use super::reads::ServiceState;
+use crate::model::access::{Kind, OAuthScope, Right};
+use crate::model::audit::AuditRow;
+use crate::model::diff::{Change, diff, summary};
+use crate::model::error::{Result, ensure};
+use crate::model::estate::Estate;
+use crate::model::id::ServiceId;
+use crate::model::name::Name;
+use crate::model::plan::ServicePlan;
+use crate::model::redact::KnownSecret;
+use crate::model::service::Service;
+use crate::model::spec::{Edit, Spec};
+use crate::model::staging::{Broken, check_claims, resolve};
+
+pub struct Staged {
+    pub state: ServiceState,
+    /// What this edit changed.
+    pub change: Vec<Change>,
+    /// Other services that use a value which it changed.
+    pub restaged: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Receipt {
+    service: ServiceId,
+    change: Vec<Change>,
+    restaged: Vec<String>,
+}
+
+impl Control {
+    pub async fn create_service(
+        &self,
+        call: &Call,
+        environment: &str,
+        name: &str,
+        edit: &Edit,
+    ) -> Result<Outcome<Staged>> {
+        authorize(call, Right::Provision, edit)?;
+        let (name, environment) = (Name::new(name)?, self.store.estate().select_environment(call, environment)?.id);
+        let plan = |estate: &Estate| {
+            let environment = estate.environment(environment)?;
+            let (project, domain) =
+                (&estate.project(environment.project)?.name.slug, &estate.organization(call.org)?.domain);
+            let service = Service {
+                id: ServiceId::generate(),
+                org: call.org,
+                project: environment.project,
+                environment: environment.id,
+                server: environment.server,
+                path: format!("{}/{}", environment.path, name.slug),
+                hostname: format!("{}.{}.{project}.{domain}", name.slug, environment.name.slug),
+                name: name.clone(),
+                revision: 0,
+                generation: 0,
+                applied_generation: 0,
+                draft: Arc::default(),
+                applied: None,
+                staged_by_guarded: false,
+                agent_supplied: Default::default(),
+                releases: 0,
+                deploying: None,
+                failed_deployment: None,
+            };
+            check_name(estate, &service)?;
+            let (receipt, saves) = self.plan_edit(call, estate, service, edit, "service.created")?;
+            Ok(Planned::unguarded(receipt, saves))
+        };
+        self.staged(self.change(call, &(environment, &name, edit), plan).await?)
+    }
+
+    /// A new `name` takes effect at once, and so is guarded on production.
+    pub async fn stage(
+        &self,
+        call: &Call,
+        selector: &str,
+        if_match: Option<u64>,
+        edit: &Edit,
+        name: Option<&str>,
+    ) -> Result<Outcome<Staged>> {
+        authorize(call, Right::Configure, edit)?;
+        let id = self.store.estate().select_service(call, selector)?.id;
+        let plan = |estate: &Estate| {
+            let before = estate.service(id)?;
+            if_match.map_or(Ok(()), |expected| before.expect_generation(expected))?;
+            let service = Service {
+                name: name.map_or(Ok(before.name.clone()), |name| before.name.renamed(name))?,
+                ..Service::clone(before)
+            };
+            check_name(estate, &service)?;
+            let renaming = (service.name != before.name)
+                .then(|| format!("Rename {} to \"{}\".", service.path, service.name.display));
+            let (receipt, mut saves) = self.plan_edit(call, estate, service, edit, "service.staged")?;
+            let Some(summary) = renaming else { return Ok(Planned::unguarded(receipt, saves)) };
+            saves.push(Save::audit(AuditRow::by(call, "service.renamed").about(before.subject()).summary(&summary)));
+            let exposure = self.state_of(estate, before)?.exposure(None);
+            let stakes = Stakes {
+                exposure,
+                summary,
+                subjects: vec![before.subject()],
+                plans: vec![ServicePlan::naming(before)],
+                ..Stakes::default()
+            };
+            Ok(Planned::guarded(receipt, stakes, Vec::new(), saves))
+        };
+        self.staged(self.change(call, &(id, if_match, edit, name), plan).await?)
+    }
+
+    /// Puts the draft back to what is applied.
+    pub async fn discard(&self, call: &Call, selector: &str, if_match: Option<u64>) -> Result<Outcome<Staged>> {
+        let id = self.service_for(call, Right::Configure, selector)?.service.id;
+        let plan = |estate: &Estate| {
+            let before = estate.service(id)?;
+            if_match.map_or(Ok(()), |expected| before.expect_generation(expected))?;
+            before.expect_idle()?;
+            ensure!(
+                before.applied.is_some(),
+                "{} has never been applied, so there is nothing to go back to. Delete it instead.",
+                before.path
+            );
+            let applied = before.applied.as_ref().map(|applied| applied.spec.clone()).unwrap_or_default();
+            let service = Service {
+                draft: applied.clone(),
+                staged_by_guarded: call.is_guarded(),
+                revision: before.revision + 1,
+                ..Service::clone(before)
+            };
+            let (mut service, restaged) = resolve(estate, service, Broken::KeepValue)?;
+            if before.is_staged() {
+                // Generations only rise, so that nothing pinned to the discarded draft fits again.
+                service.applied_generation = before.generation + 1;
+                service.generation = service.applied_generation + u64::from(service.draft != applied);
+            }
+            service.staged_by_guarded &= service.is_staged();
+            service.agent_supplied.clear();
+            let (receipt, saves) = finish(call, estate, &before.draft, service, restaged, "service.discarded")?;
+            Ok(Planned::unguarded(receipt, saves))
+        };
+        self.staged(self.change(call, &(id, if_match), plan).await?)
+    }
+
+    fn plan_edit(
+        &self,
+        call: &Call,
+        estate: &Estate,
+        before: Service,
+        edit: &Edit,
+        action: &'static str,
+    ) -> Result<(Receipt, Vec<Save>)> {
+        let (kind, environment) = (estate.server(before.server)?.kind, estate.environment(before.environment)?);
+        let draft = Arc::new(edit.apply_to(&before.draft, kind)?);
+        let edited = Service {
+            draft,
+            staged_by_guarded: before.staged_by_guarded || call.is_guarded(),
+            revision: before.revision + 1,
+            ..before.clone()
+        };
+        let (mut service, restaged) = resolve(estate, edited, Broken::Refuse)?;
+        restaged.iter().chain([&service]).try_for_each(|service| service.draft.check(kind))?;
+        check_claims(estate, &service, &before.draft, &[self.public_url.host_str().unwrap_or_default(), "localhost"])?;
+        let (replicas, cap) = (service.draft.config.replicas(), environment.max_replicas);
+        ensure!(
+            replicas <= cap.max(before.draft.config.replicas()) || environment.production || call.kind == Kind::Person,
+            "{} allows a service {cap} replicas. A person can raise that.",
+            environment.path
+        );
+
+        if service.draft == before.draft && before.generation > 0 {
+            service.staged_by_guarded = before.staged_by_guarded;
+        } else {
+            service.generation += 1;
+        }
+        for variable in &edit.variables {
+            match variable.value.is_some() && call.kind != Kind::Person {
+                true => service.agent_supplied.insert(variable.name.clone()),
+                false => variable.secret.is_none() && service.agent_supplied.remove(&variable.name),
+            };
+        }
+        finish(call, estate, &before.draft, service, restaged, action)
+    }
+
+    fn staged(&self, Outcome { receipt, replayed }: Outcome<Receipt>) -> Result<Outcome<Staged>> {
+        let estate = self.store.estate();
+        let state = self.state_of(&estate, estate.service(receipt.service)?)?;
+        Ok(Outcome { receipt: Staged { state, change: receipt.change, restaged: receipt.restaged }, replayed })
+    }
+}
+
+fn authorize(call: &Call, right: Right, edit: &Edit) -> Result<()> {
+    call.require(right)?;
+    if edit.submits_secret() {
+        call.require_oauth(OAuthScope::Sensitive)?;
+    }
+    if edit.config.as_ref().is_some_and(|patch| patch.set.actions.is_some()) {
+        call.require_oauth(OAuthScope::Exec)?;
+    }
+    Ok(())
+}
+
+fn check_name(estate: &Estate, service: &Service) -> Result<()> {
+    let namesakes: Vec<_> = service.name.keys().flat_map(|key| estate.services_keyed(&key)).collect();
+    let siblings = namesakes.iter().filter(|other| other.environment == service.environment && other.id != service.id);
+    service.name.check_free("service", siblings.map(|other| &other.name))
+}
+
+fn finish(
+    call: &Call,
+    estate: &Estate,
+    before: &Spec,
+    service: Service,
+    restaged: Vec<Service>,
+    action: &'static str,
+) -> Result<(Receipt, Vec<Save>)> {
+    // The estate learns this edit's secrets only at commit, and its own diff must hide them already.
+    let new_secrets = service.draft.secrets().filter(|(name, variable)| before.variables.get(*name) != Some(variable));
+    let redactor = estate
+        .redactor(service.project)
+        .with_few(new_secrets.map(|(name, it)| KnownSecret { name: name.clone(), value: it.value.clone() }));
+    let change = diff(before, &service.draft, &redactor)?;
+    let mut saves = vec![Save::audit(AuditRow::by(call, action).about(service.subject()).summary(summary(&change)))];
+    let receipt =
+        Receipt { service: service.id, change, restaged: restaged.iter().map(|other| other.path.clone()).collect() };
+    for other in restaged {
+        let why = format!("uses a value of {} that changed", service.path);
+        saves.extend([
+            Save::audit(AuditRow::by(call, "service.staged").about(other.subject()).summary(why)),
+            Save::service(other),
+        ]);
+    }
+    saves.push(Save::service(service));
+    Ok((receipt, saves))
+}

@@ -1,0 +1,12 @@
+//! Pawl: an MCP server, and the control plane under it, through which many agents diagnose and change
+//! running services. Each module imports only from those listed after it in `docs/architecture.md`.
+
+pub mod actors;
+pub mod cli;
+pub mod control;
+pub mod model;
+pub mod net;
+pub mod runtime;
+pub mod store;
+pub mod tools;
+pub mod transport;

@@ -1,0 +1,171 @@
+//! Scopes, presets and roles, and the one table from a kind of operation to the scopes that it needs.
+
+use enumset::{EnumSet, EnumSetType, enum_set};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use strum::{Display, EnumString, IntoStaticStr, VariantNames};
+
+pub type Scopes = EnumSet<Scope>;
+pub type OAuthScopes = EnumSet<OAuthScope>;
+
+macro_rules! scopes {
+    ($name:ident { $($variant:ident $text:literal,)* }) => {
+        #[derive(EnumSetType, Debug, Serialize, Deserialize, JsonSchema, Display, EnumString, IntoStaticStr, VariantNames)]
+        #[enumset(serialize_repr = "list")]
+        pub enum $name {
+            $(#[serde(rename = $text)] #[strum(serialize = $text)] $variant,)*
+        }
+    };
+}
+
+scopes!(Scope {
+    ProjectsRead "projects:read",
+    ServersRead "servers:read",
+    LogsRead "logs:read",
+    ProjectsWrite "projects:write",
+    DeploymentsWrite "deployments:write",
+    DeploymentsRollback "deployments:rollback",
+    ProxyWrite "proxy:write",
+    ServersWrite "servers:write",
+    Admin "admin",
+});
+
+scopes!(OAuthScope {
+    Read "mcp:read",
+    Operate "mcp:operate",
+    Configure "mcp:configure",
+    Provision "mcp:provision",
+    Destructive "mcp:destructive",
+    Sensitive "mcp:sensitive",
+    Exec "mcp:exec",
+});
+
+const READ: Scopes = enum_set!(Scope::ProjectsRead | Scope::ServersRead | Scope::LogsRead);
+
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, Display, EnumString, VariantNames,
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Preset {
+    #[default]
+    ReadOnly,
+    Deploy,
+    Configure,
+    Ci,
+}
+
+impl Preset {
+    pub fn scopes(self) -> Scopes {
+        match self {
+            Self::ReadOnly => READ,
+            Self::Deploy => READ | Scope::DeploymentsWrite,
+            Self::Configure | Self::Ci => READ | Scope::DeploymentsWrite | Scope::ProjectsWrite,
+        }
+    }
+}
+
+/// Ordered from least to most trusted.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    Display,
+    EnumString,
+    VariantNames,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case", ascii_case_insensitive)]
+pub enum Role {
+    Viewer,
+    Developer,
+    Admin,
+    Owner,
+}
+
+impl Role {
+    pub fn scopes(self) -> Scopes {
+        match self {
+            Self::Viewer => READ,
+            Self::Developer => Scopes::all() - Scope::Admin - Scope::ServersWrite,
+            Self::Admin | Self::Owner => Scopes::all(),
+        }
+    }
+
+    pub fn administers(self) -> bool {
+        self >= Self::Admin
+    }
+}
+
+/// A kind of operation, as far as access goes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Right {
+    /// What any credential may do: ask about itself and its own access.
+    Identify,
+    /// Follow a task by its id, which a credential that may only deploy needs too.
+    Follow,
+    Read,
+    ReadServers,
+    ReadLogs,
+    ReadAudit,
+    Operate,
+    RollBack,
+    Configure,
+    Provision,
+    Destroy,
+    Administer,
+}
+
+impl Right {
+    pub fn scopes(self) -> Scopes {
+        match self {
+            Self::Identify | Self::Follow => Scopes::empty(),
+            Self::Read => Scope::ProjectsRead.into(),
+            Self::ReadServers => Scope::ServersRead.into(),
+            Self::ReadLogs => Scope::LogsRead.into(),
+            Self::Operate => Scope::DeploymentsWrite.into(),
+            Self::RollBack => Scope::DeploymentsRollback.into(),
+            Self::Configure | Self::Provision => Scope::ProjectsWrite.into(),
+            Self::Destroy => Scope::ProjectsWrite | Scope::DeploymentsWrite,
+            Self::ReadAudit | Self::Administer => Scope::Admin.into(),
+        }
+    }
+
+    pub fn oauth_scope(self) -> Option<OAuthScope> {
+        match self {
+            Self::Identify | Self::Administer => None,
+            Self::Follow | Self::Read | Self::ReadServers | Self::ReadLogs | Self::ReadAudit => Some(OAuthScope::Read),
+            Self::Operate | Self::RollBack => Some(OAuthScope::Operate),
+            Self::Configure => Some(OAuthScope::Configure),
+            Self::Provision => Some(OAuthScope::Provision),
+            Self::Destroy => Some(OAuthScope::Destructive),
+        }
+    }
+}
+
+impl OAuthScope {
+    /// Ours among a space-separated list. Clients add others, such as `offline_access`, by habit.
+    pub fn known_in(list: &str) -> OAuthScopes {
+        list.split(' ').filter_map(|name| name.parse::<Self>().ok()).collect()
+    }
+
+    /// What the consent page says that this scope allows.
+    pub fn meaning(self) -> &'static str {
+        match self {
+            Self::Read => "See projects, services, deployments and redacted logs",
+            Self::Operate => "Apply staged changes and roll back",
+            Self::Configure => "Stage changes and edit settings",
+            Self::Provision => "Create projects, environments and services",
+            Self::Destructive => "Delete projects, environments and services",
+            Self::Sensitive => "Submit secret values (it can never read them)",
+            Self::Exec => "Run commands with a service's secrets",
+        }
+    }
+}

@@ -1,0 +1,158 @@
+//! A service: its draft, the release that it runs, and how the two stand to each other.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::audit::Subject;
+use super::error::{Code, Error, Result};
+use super::id::{EnvironmentId, OrgId, ProjectId, ReleaseId, ServerId, ServiceId, TaskId};
+use super::instance::{Instance, InstanceHealth, InstanceState};
+use super::name::Name;
+use super::spec::Spec;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Service {
+    pub id: ServiceId,
+    pub org: OrgId,
+    pub project: ProjectId,
+    pub environment: EnvironmentId,
+    pub server: ServerId,
+    pub name: Name,
+    /// `project/environment/service`, in slugs, which never change.
+    pub path: String,
+    /// The hostname that the service has without any domain.
+    pub hostname: String,
+    /// Rises with every change that a caller makes, which is what ends a replay.
+    pub revision: u64,
+    pub generation: u64,
+    pub applied_generation: u64,
+    pub draft: Arc<Spec>,
+    pub applied: Option<Applied>,
+    /// Some staged edit came from a credential that the guard covers.
+    pub staged_by_guarded: bool,
+    /// Staged variables whose values an agent supplied.
+    pub agent_supplied: BTreeSet<String>,
+    pub releases: u32,
+    pub deploying: Option<Deploying>,
+    /// The newest deployment, if it did not succeed.
+    pub failed_deployment: Option<TaskId>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Applied {
+    pub release: ReleaseId,
+    pub release_number: u32,
+    pub deployment: TaskId,
+    pub spec: Arc<Spec>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Deploying {
+    pub task: TaskId,
+    pub spec: Arc<Spec>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum ServiceStatus {
+    NotDeployed,
+    Deploying,
+    Starting,
+    Running,
+    Degraded,
+    Down,
+    Exited,
+    Failed,
+    Unknown,
+}
+
+impl ServiceStatus {
+    pub fn is_unhealthy(self) -> bool {
+        matches!(self, Self::Degraded | Self::Down | Self::Failed | Self::Unknown)
+    }
+}
+
+impl Service {
+    pub fn is_staged(&self) -> bool {
+        self.generation > self.applied_generation
+    }
+
+    pub fn applied_spec(&self) -> Option<&Spec> {
+        self.applied.as_ref().map(|applied| &*applied.spec)
+    }
+
+    pub fn subject(&self) -> Subject {
+        Subject {
+            project: self.project,
+            environment: Some(self.environment),
+            service: Some(self.id),
+            path: self.path.clone(),
+        }
+    }
+
+    /// The hostnames that reach this service when it runs `spec`.
+    pub fn hostnames(&self, spec: &Spec) -> Vec<String> {
+        let own = spec.config.port.map(|_| &self.hostname);
+        spec.domains.iter().chain(own).cloned().collect()
+    }
+
+    /// Every hostname that the service serves or is about to, and so owns.
+    pub fn claimed_hostnames(&self) -> impl Iterator<Item = &String> {
+        let deploying = self.deploying.as_ref().map(|deploying| &*deploying.spec);
+        let specs = [Some(&*self.draft), self.applied_spec(), deploying].into_iter().flatten();
+        specs.flat_map(|spec| &spec.domains).chain([&self.hostname])
+    }
+
+    pub fn expect_generation(&self, expected: u64) -> Result<()> {
+        if expected == self.generation {
+            return Ok(());
+        }
+        let message =
+            format!("{} is at generation {}, not {expected}. Nothing was changed.", self.path, self.generation);
+        Err(Error::new(Code::GenerationConflict, message)
+            .next("Call review_changes to see what is staged now, then decide again.")
+            .with(|details| details.generation = Some(self.generation)))
+    }
+
+    pub fn expect_idle(&self) -> Result<()> {
+        let Some(Deploying { task, .. }) = &self.deploying else { return Ok(()) };
+        Err(Error::new(Code::DeploymentInProgress, format!("{} is being deployed by {task}.", self.path))
+            .next(format!("Call task_wait with task {task}, then try again.")))
+    }
+
+    /// `instances` is `None` when the server has not been seen.
+    pub fn status(&self, instances: Option<&[Instance]>) -> ServiceStatus {
+        let (applied, instances) = match (&self.deploying, &self.applied, instances) {
+            (Some(_), _, _) => return ServiceStatus::Deploying,
+            (None, None, _) if self.failed_deployment.is_some() => return ServiceStatus::Failed,
+            (None, None, _) => return ServiceStatus::NotDeployed,
+            (None, Some(_), None) => return ServiceStatus::Unknown,
+            (None, Some(applied), Some(instances)) => (applied, instances),
+        };
+        let count = |test: fn(&Instance) -> bool| {
+            instances.iter().filter(|instance| instance.deployment == applied.deployment && test(instance)).count()
+        };
+        let wanted = applied.spec.config.replicas() as usize;
+        let ready = count(Instance::is_ready);
+        let starting =
+            count(|it| it.state == InstanceState::Running && it.health == InstanceHealth::Starting && it.restarts == 0);
+        let finished = count(|it| it.state == InstanceState::Exited && it.last_exit.is_some_and(|exit| exit.code == 0));
+        match () {
+            () if ready >= wanted && count(is_flapping) == 0 => ServiceStatus::Running,
+            () if starting > 0 && ready + starting >= wanted => ServiceStatus::Starting,
+            () if finished >= wanted => ServiceStatus::Exited,
+            () if ready > 0 => ServiceStatus::Degraded,
+            () => ServiceStatus::Down,
+        }
+    }
+}
+
+/// A crash loop looks healthy between crashes, so an instance is not trusted straight after one.
+fn is_flapping(instance: &Instance) -> bool {
+    let is_recent = |at| super::time::Timestamp::now().since(at).as_secs() < 30;
+    instance.last_exit.is_some_and(|exit| exit.code != 0) && is_recent(instance.started_at)
+}

@@ -1,0 +1,63 @@
+//! Everything that is staged and applied about a service: config, variables, domains and volumes.
+
+mod edit;
+mod variable;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+pub use edit::{DomainEdits, Edit, VolumeEdit, VolumeEdits};
+pub use variable::{Charset, Generate, Reference, Variable, VariableEdit};
+
+use super::config::{Config, Fields};
+use super::error::Result;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Spec {
+    pub config: Config,
+    pub variables: BTreeMap<String, Variable>,
+    pub domains: BTreeSet<String>,
+    /// From a volume's name to where it is mounted.
+    pub volumes: BTreeMap<String, String>,
+}
+
+impl Spec {
+    /// What a rollback to `earlier` runs: its config and variables, with today's domains and volumes.
+    pub fn restoring(&self, earlier: &Self) -> Self {
+        Self { config: earlier.config.clone(), variables: earlier.variables.clone(), ..self.clone() }
+    }
+
+    /// This draft's edits to `old_base`, made to `new_base` instead.
+    pub fn rebased(&self, old_base: &Self, new_base: &Self) -> Result<Self> {
+        let [draft, old, new] = [self, old_base, new_base].map(|spec| Fields::exposed(&spec.config));
+        Ok(Self {
+            config: Fields(rebase(&draft?.0, &old?.0, new?.0)).into_config()?,
+            variables: rebase(&self.variables, &old_base.variables, new_base.variables.clone()),
+            ..self.clone()
+        })
+    }
+
+    pub fn secrets(&self) -> impl Iterator<Item = (&String, &Variable)> {
+        self.variables.iter().filter(|(_, variable)| variable.secret)
+    }
+}
+
+/// The keys whose values differ between two maps, in order.
+pub fn changed_keys<'a, K: Ord, V: PartialEq>(from: &'a BTreeMap<K, V>, to: &'a BTreeMap<K, V>) -> BTreeSet<&'a K> {
+    from.keys().chain(to.keys()).filter(|key| from.get(key) != to.get(key)).collect()
+}
+
+fn rebase<K: Ord + Clone, V: PartialEq + Clone>(
+    draft: &BTreeMap<K, V>,
+    old_base: &BTreeMap<K, V>,
+    mut new_base: BTreeMap<K, V>,
+) -> BTreeMap<K, V> {
+    for key in changed_keys(old_base, draft) {
+        match draft.get(key) {
+            Some(value) => new_base.insert(key.clone(), value.clone()),
+            None => new_base.remove(key),
+        };
+    }
+    new_base
+}

@@ -1,0 +1,173 @@
+//! What replacing one service's draft does to its environment: references are filled in, and the
+//! services that use a changed value are restaged with it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use super::config::listed;
+use super::error::{Code, Error, Result, ensure};
+use super::estate::{Environment, Estate};
+use super::name::label;
+use super::service::Service;
+use super::spec::{Reference, Spec, Variable};
+use super::task::Deployment;
+
+const MAX_REFERENCE_DEPTH: usize = 16;
+
+/// What to do about a reference that cannot be filled in.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Broken {
+    Refuse,
+    /// For restoring an earlier state, which must not fail over what has changed since.
+    KeepValue,
+}
+
+/// `service` with its references filled in, and every other service that this restages.
+pub fn resolve(estate: &Estate, mut service: Service, broken: Broken) -> Result<(Service, Vec<Service>)> {
+    let environment = estate.environment(service.environment)?;
+    let mut resolver = Resolver { estate, environment, edited: &service, broken, known: BTreeMap::new() };
+    let draft = resolver.resolved(&service)?;
+    let mut restaged = Vec::new();
+    // Nothing can refer to a service that is only now being created.
+    let is_affected = estate.service(service.id).is_ok_and(|before| before.draft.variables != draft.variables);
+    for other in estate.services_of(environment.id).take_while(|_| is_affected).filter(|other| other.id != service.id) {
+        if other.draft.variables.values().any(|variable| variable.template.is_some()) {
+            let draft = resolver.resolved(other)?;
+            if draft != *other.draft {
+                restaged.push(Service {
+                    draft: Arc::new(draft),
+                    generation: other.generation + 1,
+                    revision: other.revision + 1,
+                    staged_by_guarded: other.staged_by_guarded || service.staged_by_guarded,
+                    ..Service::clone(other)
+                });
+            }
+        }
+    }
+    service.draft = Arc::new(draft);
+    Ok((service, restaged))
+}
+
+/// `service` once `deployment` has succeeded, and the services that this restages.
+pub fn settle(estate: &Estate, service: &Service, deployment: &Deployment) -> Result<(Service, Vec<Service>)> {
+    let mut service = service.clone();
+    let deploying =
+        service.deploying.take().ok_or_else(|| Error::internal("settling a service that is not deploying"))?;
+    let base = service.applied.replace(super::service::Applied {
+        release: deployment.release,
+        release_number: deployment.release_number,
+        deployment: deploying.task,
+        spec: deploying.spec.clone(),
+    });
+    service.failed_deployment = None;
+    let mut restaged = Vec::new();
+    if let Some(generation) = deployment.generation {
+        service.applied_generation = generation;
+    } else {
+        let base = base.map(|base| base.spec).unwrap_or_default();
+        service.draft = Arc::new(service.draft.rebased(&base, &deploying.spec)?);
+        (service, restaged) = resolve(estate, service, Broken::KeepValue)?;
+        service.applied_generation = service.generation + 1;
+        service.generation = service.applied_generation + u64::from(service.draft != deploying.spec);
+    }
+    if !service.is_staged() {
+        service.staged_by_guarded = false;
+        service.agent_supplied.clear();
+    }
+    Ok((service, restaged))
+}
+
+/// Refuses what a new draft takes from outside its own service: hostnames and dependencies.
+pub fn check_claims(estate: &Estate, service: &Service, before: &Spec, own_hosts: &[&str]) -> Result<()> {
+    for domain in service.draft.domains.difference(&before.domains) {
+        let is_reserved = domain.ends_with(".localhost") && domain.matches('.').count() >= 3;
+        ensure!(!own_hosts.contains(&domain.as_str()), "`{domain}` is Pawl's own host, which no service can claim.");
+        ensure!(!is_reserved, "Names of the form service.environment.project.localhost are given out by Pawl.");
+        let owns =
+            |other: &&Arc<Service>| other.id != service.id && other.claimed_hostnames().any(|name| name == domain);
+        if estate.services_keyed(domain).any(|other| owns(&other)) {
+            return Err(Error::new(
+                Code::AlreadyExists,
+                format!("The hostname `{domain}` belongs to another service."),
+            ));
+        }
+    }
+    let environment = estate.environment(service.environment)?;
+    for dependency in listed(&service.draft.config.depends_on) {
+        let exists = *dependency != service.name.slug && estate.sibling(environment, dependency).is_some();
+        let is_old = listed(&before.config.depends_on).contains(dependency);
+        ensure!(
+            exists || is_old,
+            "`dependsOn` names `{}`, which is no other service in {}.",
+            label(dependency),
+            environment.path
+        );
+    }
+    Ok(())
+}
+
+/// The services whose variables refer to `service`.
+pub fn referrers<'a>(estate: &'a Estate, service: &'a Service) -> impl Iterator<Item = &'a Arc<Service>> {
+    estate.services_of(service.environment).filter(|other| {
+        let mut references = other.draft.variables.values().flat_map(Variable::references);
+        other.id != service.id && references.any(|reference| reference.service == service.name.slug)
+    })
+}
+
+struct Resolver<'a> {
+    estate: &'a Estate,
+    environment: &'a Environment,
+    edited: &'a Service,
+    broken: Broken,
+    known: BTreeMap<Reference, Variable>,
+}
+
+impl Resolver<'_> {
+    fn resolved(&mut self, service: &Service) -> Result<Spec> {
+        let mut spec = Spec::clone(&service.draft);
+        for (name, variable) in spec.variables.iter_mut().filter(|(_, variable)| variable.template.is_some()) {
+            let own = Reference { service: service.name.slug.clone(), variable: name.clone() };
+            match self.look_up(&own, &mut BTreeSet::new()) {
+                Ok(resolved) => *variable = resolved,
+                // A reference that an earlier rollback left broken must not block unrelated edits.
+                Err(_) if self.broken == Broken::KeepValue || self.was_broken(service, name, variable) => {}
+                Err(error) => {
+                    return Err(error.reword(|why| format!("{}.{name} cannot be filled in: {why}", own.service)));
+                }
+            }
+        }
+        Ok(spec)
+    }
+
+    fn was_broken(&self, service: &Service, name: &str, variable: &Variable) -> bool {
+        let is_unchanged =
+            self.estate.service(service.id).is_ok_and(|old| old.draft.variables.get(name) == Some(variable));
+        let is_missing = |reference: Reference| {
+            let source = self.estate.sibling(self.environment, &reference.service);
+            source.is_none_or(|source| !source.draft.variables.contains_key(&reference.variable))
+        };
+        is_unchanged && variable.references().any(is_missing)
+    }
+
+    fn look_up(&mut self, reference: &Reference, open: &mut BTreeSet<Reference>) -> Result<Variable> {
+        if let Some(known) = self.known.get(reference) {
+            return Ok(known.clone());
+        }
+        let Reference { service, variable } = reference;
+        ensure!(open.insert(reference.clone()), "{service}.{variable} refers back to itself.");
+        ensure!(open.len() <= MAX_REFERENCE_DEPTH, "references go more than {MAX_REFERENCE_DEPTH} deep.");
+        let sibling = || self.estate.sibling(self.environment, service).map(|sibling| &**sibling);
+        let source = Some(self.edited).filter(|edited| edited.name.slug == *service).or_else(sibling);
+        let Some(source) = source.and_then(|source| source.draft.variables.get(variable)) else {
+            let message =
+                format!("there would be no {}.{} in {}.", label(service), label(variable), self.environment.path);
+            return Err(
+                Error::invalid(message).next("Set that variable first, or set `literal` if the text is no reference.")
+            );
+        };
+        let resolved = source.resolved(|inner| self.look_up(inner, open))?;
+        open.remove(reference);
+        self.known.insert(reference.clone(), resolved.clone());
+        Ok(resolved)
+    }
+}

@@ -1,0 +1,153 @@
+//! Everything long-running is a task, with an id, steps and a log.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
+
+use super::audit::{Actor, Subject};
+use super::id::{OrgId, ReleaseId, ServerId, ServiceId, TaskId};
+use super::log::Line;
+use super::release::Strategy;
+use super::time::Timestamp;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Task {
+    pub id: TaskId,
+    pub org: OrgId,
+    pub service: ServiceId,
+    pub server: ServerId,
+    pub subject: Subject,
+    pub work: Work,
+    pub started_by: Actor,
+    /// The W3C trace context of the call that began it.
+    pub traceparent: Option<String>,
+    pub status: TaskStatus,
+    pub steps: Vec<Step>,
+    pub failure: Option<Failure>,
+    pub finished_at: Option<Timestamp>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Work {
+    Deployment(Deployment),
+    /// Clears away what a deleted service left on its server.
+    Removal {
+        delete_data: bool,
+    },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Deployment {
+    pub release: ReleaseId,
+    pub release_number: u32,
+    /// The generation that it applies. A rollback applies none.
+    pub generation: Option<u64>,
+    pub strategy: Strategy,
+    pub no_cache: bool,
+    /// Deployments that must succeed first.
+    pub after: Vec<TaskId>,
+    /// The changed fields, by name.
+    pub summary: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum TaskStatus {
+    Queued,
+    Running,
+    Succeeded,
+    Failed,
+    Cancelled,
+    OutcomeUncertain,
+}
+
+#[skip_serializing_none]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Step {
+    pub name: StepName,
+    pub status: TaskStatus,
+    pub started_at: Timestamp,
+    pub finished_at: Option<Timestamp>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema, strum::Display, strum::IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum StepName {
+    Dependencies,
+    PreDeploy,
+    StopOld,
+    Start,
+    Health,
+    Switch,
+    Retire,
+    Revert,
+    Remove,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Failure {
+    pub step: StepName,
+    pub cause: FailureCause,
+    /// Pawl's own words: it never quotes the workload.
+    pub message: String,
+    pub exit_code: Option<i32>,
+    /// The last lines that the workload printed.
+    pub log_end: Vec<Line>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum FailureCause {
+    BadCommand,
+    Crash,
+    DependencyFailed,
+    HealthCheckBroken,
+    HealthCheckFailing,
+    Interrupted,
+    PreDeployFailed,
+    RuntimeError,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct LogEntry {
+    pub step: StepName,
+    /// False for Pawl's own account of a step.
+    pub from_workload: bool,
+    pub line: Line,
+}
+
+impl TaskStatus {
+    pub fn is_finished(self) -> bool {
+        matches!(self, Self::Succeeded | Self::Failed | Self::Cancelled)
+    }
+
+    pub fn went_wrong(self) -> bool {
+        matches!(self, Self::Failed | Self::Cancelled)
+    }
+}
+
+impl Task {
+    pub fn deployment(&self) -> Option<&Deployment> {
+        match &self.work {
+            Work::Deployment(deployment) => Some(deployment),
+            Work::Removal { .. } => None,
+        }
+    }
+
+    pub fn kind(&self) -> &'static str {
+        match &self.work {
+            Work::Deployment(Deployment { generation: Some(_), .. }) => "deployment",
+            Work::Deployment(_) => "rollback",
+            Work::Removal { .. } => "removal",
+        }
+    }
+
+    pub fn step(&self, name: StepName) -> Option<&Step> {
+        self.steps.iter().find(|step| step.name == name)
+    }
+}

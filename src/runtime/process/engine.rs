@@ -1,0 +1,231 @@
+//! The [`Runtime`] of a process server.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use futures_util::future::join_all;
+use futures_util::stream::{self, BoxStream};
+use futures_util::{FutureExt, StreamExt};
+use parking_lot::Mutex;
+use tokio::net::TcpListener;
+use tokio::sync::broadcast::error::RecvError;
+use tokio::sync::{broadcast, mpsc};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::folders::{Folders, allow_passing};
+use super::launcher::Launcher;
+use super::ports::Port;
+use super::proxy::Proxy;
+use super::routes::Routes;
+use super::slot::Slot;
+use super::{logfile, replica, sandbox};
+use crate::model::error::{Code, Error, Result};
+use crate::model::id::{ServiceId, TaskId};
+use crate::model::instance::{Instance, InstanceState};
+use crate::model::log::{Line, LogQuery, Tail};
+use crate::net::listen;
+use crate::runtime::contract::{Observation, Run, Runtime, Workload};
+
+/// How long requests in flight may hold up a stop, unless the service's own grace is longer.
+const DRAIN: Duration = Duration::from_secs(30);
+/// More than a watch takes in, so that a follower is cut off only past the watch's own limit.
+const FOLLOWER_BACKLOG: usize = 16_384;
+
+pub struct ProcessSettings {
+    pub data: PathBuf,
+    pub allow_read: Vec<PathBuf>,
+    pub proxy: TcpListener,
+}
+
+type Slots = Arc<Mutex<BTreeMap<ServiceId, Vec<Arc<Slot>>>>>;
+
+pub struct ProcessRuntime {
+    launcher: Arc<Launcher>,
+    slots: Slots,
+    routes: Arc<Routes>,
+    changes: broadcast::Sender<ServiceId>,
+    unconfined: Option<String>,
+    proxy: SocketAddr,
+    _serving: AbortOnDropHandle<std::convert::Infallible>,
+}
+
+impl ProcessRuntime {
+    pub fn start(settings: ProcessSettings) -> Result<Self> {
+        let canonical = |path: &PathBuf| {
+            path.canonicalize().map_err(|error| Error::invalid(format!("Cannot use {}: {error}.", path.display())))
+        };
+        let data = canonical(&settings.data)?;
+        let readable = settings.allow_read.iter().map(canonical).collect::<Result<_>>()?;
+        if nix::unistd::geteuid().is_root() && !sandbox::can_remap_paths() {
+            allow_passing(&data).map_err(failed)?;
+        }
+        let unconfined = sandbox::why_unconfined();
+        let mut proxy = settings.proxy.local_addr().map_err(failed)?;
+        if proxy.ip().is_unspecified() {
+            proxy.set_ip(Ipv4Addr::LOCALHOST.into());
+        }
+        let routes = Arc::new(Routes::default());
+        let forwarder = Proxy::new(routes.clone());
+        let serving = listen::serve(settings.proxy, move |request, peer| forwarder.clone().forward(request, peer));
+        Ok(Self {
+            launcher: Arc::new(Launcher::new(data, readable, unconfined.is_none())),
+            slots: Slots::default(),
+            routes,
+            changes: broadcast::channel(4096).0,
+            unconfined,
+            proxy,
+            _serving: AbortOnDropHandle::new(tokio::spawn(serving)),
+        })
+    }
+
+    fn slots_of(&self, service: ServiceId, wanted: impl Fn(&Slot) -> bool) -> Vec<Arc<Slot>> {
+        self.slots.lock().get(&service).into_iter().flatten().filter(|slot| wanted(slot)).cloned().collect()
+    }
+
+    fn slot_named(&self, service: ServiceId, instance: &Instance) -> Result<Arc<Slot>> {
+        self.slots_of(service, |slot| slot.instance().name == instance.name).pop().ok_or_else(replaced)
+    }
+
+    async fn on_folders(
+        &self,
+        service: ServiceId,
+        work: impl FnOnce(Folders) -> io::Result<()> + Send + 'static,
+    ) -> Result<()> {
+        let folders = Folders::of(&self.launcher.data, service);
+        tokio::task::spawn_blocking(move || work(folders)).await.map_err(Error::internal)?.map_err(failed)
+    }
+}
+
+#[async_trait]
+impl Runtime for ProcessRuntime {
+    fn unconfined(&self) -> Option<&str> {
+        self.unconfined.as_deref()
+    }
+
+    fn proxy(&self) -> SocketAddr {
+        self.proxy
+    }
+
+    async fn observe(&self) -> Result<BoxStream<'static, Observation>> {
+        let instances = |slots: &Vec<Arc<Slot>>| slots.iter().map(|slot| slot.instance()).collect::<Vec<_>>();
+        let all = move |slots: &Slots| {
+            Observation::All(slots.lock().iter().map(|(id, slots)| (*id, instances(slots))).collect())
+        };
+        let changes =
+            stream::unfold((self.changes.subscribe(), self.slots.clone()), move |(mut changes, slots)| async move {
+                let observation = match changes.recv().await {
+                    Ok(service) => {
+                        Observation::Service(service, slots.lock().get(&service).map(instances).unwrap_or_default())
+                    }
+                    Err(RecvError::Lagged(_)) => all(&slots),
+                    Err(RecvError::Closed) => return None,
+                };
+                Some((observation, (changes, slots)))
+            });
+        Ok(stream::iter([all(&self.slots)]).chain(changes).boxed())
+    }
+
+    async fn run(&self, workload: &Workload, argv: &[String]) -> Result<Run> {
+        let (mut process, output) = self.launcher.spawn(workload, argv, None).await.map_err(failed)?;
+        Ok(Run { output, exit_code: async move { process.exit_code().await.map_err(failed) }.boxed() })
+    }
+
+    async fn start(&self, workload: &Workload) -> Result<()> {
+        let (config, deployment) = (&workload.spec.config, workload.deployment);
+        let mut all = self.slots.lock();
+        let slots = all.entry(workload.service).or_default();
+        let existing = slots.iter().filter(|slot| slot.workload.deployment == deployment).count();
+        for replica in existing..config.replicas() as usize {
+            let name = format!("{}-{:06x}-{replica}", workload.slug, deployment.number() & 0xff_ffff);
+            let port = config.port.map(|_| Port::take()).transpose().map_err(failed)?;
+            let logs = Folders::of(&self.launcher.data, workload.service).logs(deployment, &name);
+            let slot = Arc::new(Slot::new(workload.clone(), name, port, logs, self.changes.clone()));
+            tokio::spawn(replica::keep_running(self.launcher.clone(), slot.clone()));
+            slots.push(slot);
+            self.changes.send(workload.service).ok();
+        }
+        Ok(())
+    }
+
+    async fn switch(&self, workload: &Workload) -> Result<()> {
+        let slots = self.slots_of(workload.service, |slot| slot.workload.deployment == workload.deployment);
+        self.routes.set(workload.service, &workload.hostnames, slots);
+        Ok(())
+    }
+
+    async fn stop(&self, service: ServiceId, keep: Option<TaskId>) -> Result<()> {
+        let leaving = self.slots_of(service, |slot| Some(slot.workload.deployment) != keep);
+        self.routes.retire(&leaving);
+        join_all(leaving.iter().map(|slot| wind_down(slot, DRAIN.max(slot.workload.spec.config.stop_grace())))).await;
+        self.slots.lock().entry(service).or_default().retain(|slot| !slot.retiring.is_cancelled());
+        self.changes.send(service).ok();
+        // Leftover files harm nothing, so they are no reason to fail a deployment.
+        if let Err(error) = self.on_folders(service, move |folders| folders.remove_deployments(keep)).await {
+            tracing::warn!(%error, %service, "cannot remove an old release's files");
+        }
+        Ok(())
+    }
+
+    async fn remove(&self, service: ServiceId, delete_data: bool) -> Result<()> {
+        self.routes.set(service, &[], Vec::new());
+        self.stop(service, None).await?;
+        self.slots.lock().remove(&service);
+        if delete_data { self.on_folders(service, |folders| folders.remove_all()).await } else { Ok(()) }
+    }
+
+    async fn logs(&self, service: ServiceId, instance: &Instance, query: LogQuery) -> Result<Tail> {
+        let (folder, previous) = (self.slot_named(service, instance)?.logs.clone(), query.previous);
+        let read =
+            tokio::task::spawn_blocking(move || logfile::read(&folder, &query)).await.map_err(Error::internal)?;
+        match read.map_err(failed)? {
+            None if previous => Err(Error::new(Code::NotFound, format!("{} has had no earlier run.", instance.name))
+                .next("Leave out `previous`.")),
+            tail => Ok(tail.unwrap_or_default()),
+        }
+    }
+
+    async fn follow(&self, service: ServiceId, instance: &Instance) -> Result<BoxStream<'static, Line>> {
+        let slot = self.slot_named(service, instance)?;
+        let (sender, mut receiver) = mpsc::channel(FOLLOWER_BACKLOG);
+        // Under the lock, so that an exit either shows here or clears this follower too.
+        let mut followers = slot.followers.lock();
+        let now = slot.instance();
+        if now.instance_uid != instance.instance_uid
+            || now.state != InstanceState::Running
+            || slot.stopped.is_cancelled()
+        {
+            return Err(replaced());
+        }
+        followers.retain(|follower| !follower.is_closed());
+        followers.push(sender);
+        Ok(stream::poll_fn(move |context| receiver.poll_recv(context)).boxed())
+    }
+
+    async fn shut_down(&self) {
+        let all: Vec<_> = self.slots.lock().values().flatten().cloned().collect();
+        self.routes.retire(&all);
+        join_all(all.iter().map(|slot| wind_down(slot, Duration::from_secs(2)))).await;
+    }
+}
+
+async fn wind_down(slot: &Slot, drain: Duration) {
+    slot.requests.close();
+    tokio::time::timeout(drain, slot.requests.wait()).await.ok();
+    slot.stop.cancel();
+    slot.stopped.cancelled().await;
+    slot.followers.lock().clear();
+}
+
+fn failed(error: io::Error) -> Error {
+    Error::unavailable(format!("The process server failed: {error}."), error)
+}
+
+fn replaced() -> Error {
+    Error::new(Code::TargetChanged, "That instance has exited or been replaced.")
+        .next("Call service_get for the present instances.")
+}

@@ -1,0 +1,71 @@
+//! One health check of one process.
+
+use std::net::{Ipv4Addr, SocketAddr};
+
+use futures_util::StreamExt;
+use http_body_util::Empty;
+use hyper::Request;
+use hyper::header::{HOST, USER_AGENT};
+use hyper_util::rt::TokioIo;
+use tokio::net::TcpStream;
+
+use super::launcher::Launcher;
+use crate::model::config::{HealthCheck, HealthKind};
+use crate::runtime::contract::Workload;
+
+/// In Pawl's own words: nothing that the service said is quoted.
+pub enum Unwell {
+    Failing(String),
+    /// The check itself cannot run.
+    Broken(String),
+}
+
+pub async fn check(
+    launcher: &Launcher,
+    workload: &Workload,
+    check: &HealthCheck,
+    port: Option<u16>,
+) -> Result<(), Unwell> {
+    let address = SocketAddr::from((Ipv4Addr::LOCALHOST, port.unwrap_or_default()));
+    let attempt = async {
+        match check.kind {
+            HealthKind::None => Ok(()),
+            HealthKind::Tcp => connect(address).await.map(drop),
+            HealthKind::Http => get(address, check).await,
+            HealthKind::Exec => run(launcher, workload, check, port).await,
+        }
+    };
+    let late = |_| Unwell::Failing(format!("the check took more than {} s", check.timeout.as_secs()));
+    tokio::time::timeout(check.timeout, attempt).await.map_err(late)?
+}
+
+async fn connect(address: SocketAddr) -> Result<TcpStream, Unwell> {
+    TcpStream::connect(address).await.map_err(|_| Unwell::Failing(format!("nothing listens on $PORT ({address})")))
+}
+
+async fn get(address: SocketAddr, check: &HealthCheck) -> Result<(), Unwell> {
+    let request = Request::get(&check.path)
+        .header(HOST, check.host.clone().unwrap_or_else(|| address.to_string()))
+        .header(USER_AGENT, "pawl-health")
+        .body(Empty::<bytes::Bytes>::new())
+        .map_err(|_| Unwell::Broken("health.path or health.host cannot stand in a request".into()))?;
+    let no_reply = |_| Unwell::Failing("the reply to the check was not HTTP".into());
+    let (mut sender, connection) =
+        hyper::client::conn::http1::handshake(TokioIo::new(connect(address).await?)).await.map_err(no_reply)?;
+    let _driving = tokio_util::task::AbortOnDropHandle::new(tokio::spawn(connection));
+    match sender.send_request(request).await.map_err(no_reply)?.status().as_u16() {
+        200..=399 => Ok(()),
+        status => Err(Unwell::Failing(format!("the check got HTTP {status}"))),
+    }
+}
+
+async fn run(launcher: &Launcher, workload: &Workload, check: &HealthCheck, port: Option<u16>) -> Result<(), Unwell> {
+    let unstarted = |error| Unwell::Failing(format!("the check could not be started: {error}"));
+    let (mut process, output) = launcher.spawn(workload, &check.command, port).await.map_err(unstarted)?;
+    output.count().await;
+    match process.exit_code().await.map_err(unstarted)? {
+        0 => Ok(()),
+        code @ (126 | 127) => Err(Unwell::Broken(format!("health.command cannot be run (exit code {code})"))),
+        code => Err(Unwell::Failing(format!("the check exited with code {code}"))),
+    }
+}

@@ -1,0 +1,106 @@
+//! Keeps one replica running: starts it, captures its output, checks its health, and restarts it with backoff.
+
+use std::convert::Infallible;
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use futures_util::stream::BoxStream;
+use tokio::time::{Instant, sleep, timeout};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::health::{self, Unwell};
+use super::launcher::Launcher;
+use super::logfile::LogWriter;
+use super::slot::Slot;
+use crate::model::config::{HealthKind, Restart};
+use crate::model::instance::{Exit, InstanceHealth, InstanceState};
+use crate::model::log::Line;
+use crate::model::time::Timestamp;
+
+const FIRST_BACKOFF: Duration = Duration::from_millis(500);
+const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
+const FAILURES_UNTIL_UNHEALTHY: u32 = 3;
+
+pub async fn keep_running(launcher: Arc<Launcher>, slot: Arc<Slot>) {
+    let _stopped = slot.stopped.clone().drop_guard();
+    let policy = slot.workload.spec.config.restart.unwrap_or_default();
+    let mut backoff = FIRST_BACKOFF;
+    loop {
+        let started = Instant::now();
+        let (code, problem) = match run_once(&launcher, &slot).await {
+            Ok(code) => (code, None),
+            Err(error) => (126, Some(format!("Pawl could not start it: {error}"))),
+        };
+        if slot.stop.is_cancelled() {
+            return;
+        }
+        let again = policy == Restart::Always || (policy == Restart::OnFailure && code != 0);
+        slot.update(|instance| {
+            instance.state = if again { InstanceState::Restarting } else { InstanceState::Exited };
+            (instance.health, instance.health_detail) = (InstanceHealth::Unhealthy, problem);
+            instance.last_exit = Some(Exit { code, at: Timestamp::now() });
+        });
+        slot.followers.lock().clear();
+        if started.elapsed() > LONGEST_BACKOFF {
+            backoff = FIRST_BACKOFF;
+        }
+        if !again || slot.stop.run_until_cancelled(sleep(backoff)).await.is_none() {
+            return;
+        }
+        backoff = LONGEST_BACKOFF.min(backoff * 2);
+        slot.note_restart();
+    }
+}
+
+/// Returns once the process has exited and all that it printed is in its log.
+async fn run_once(launcher: &Launcher, slot: &Arc<Slot>) -> io::Result<i32> {
+    let config = &slot.workload.spec.config;
+    let (mut process, output) = launcher.spawn(&slot.workload, &config.argv(), slot.port()).await?;
+    let log = LogWriter::begin(slot.logs.clone())?;
+    let capturing = AbortOnDropHandle::new(tokio::spawn(capture(output, log, slot.clone())));
+    let code = tokio::select! {
+        code = process.exit_code() => code,
+        () = slot.stop.cancelled() => process.stop(config.stop_grace()).await,
+        never = check_health(launcher, slot) => match never {},
+    };
+    timeout(Duration::from_secs(1), capturing).await.ok();
+    code
+}
+
+async fn capture(mut output: BoxStream<'static, Vec<Line>>, mut log: LogWriter, slot: Arc<Slot>) {
+    let mut has_warned = false;
+    while let Some(lines) = output.next().await {
+        slot.followers.lock().retain(|follower| lines.iter().all(|line| follower.try_send(line.clone()).is_ok()));
+        // A full disk must not stop the service, so its output is still read.
+        if let Err(error) = log.append(&lines).await
+            && !std::mem::replace(&mut has_warned, true)
+        {
+            tracing::warn!(%error, service = %slot.workload.service, "cannot write a service's log");
+        }
+    }
+}
+
+async fn check_health(launcher: &Launcher, slot: &Slot) -> Infallible {
+    let check = slot.workload.spec.config.health_check();
+    let (started, mut has_passed, mut failures) = (Instant::now(), false, 0);
+    loop {
+        let outcome = health::check(launcher, &slot.workload, &check, slot.port()).await;
+        has_passed |= outcome.is_ok();
+        failures = if outcome.is_ok() { 0 } else { failures + 1 };
+        let is_due = if has_passed { failures >= FAILURES_UNTIL_UNHEALTHY } else { started.elapsed() > check.deadline };
+        slot.update(|instance| {
+            (instance.health, instance.health_detail) = match outcome {
+                Ok(()) => (InstanceHealth::Healthy, None),
+                Err(Unwell::Broken(why)) => (InstanceHealth::CheckBroken, Some(why)),
+                Err(Unwell::Failing(why)) if is_due => (InstanceHealth::Unhealthy, Some(why)),
+                Err(Unwell::Failing(why)) => (instance.health, Some(why)),
+            }
+        });
+        // Eagerly at first, so that a quick service is not kept waiting; and again after a failure.
+        let eager =
+            (started.elapsed() / 10).max(Duration::from_millis(if check.kind == HealthKind::Exec { 250 } else { 25 }));
+        sleep(if failures == 0 { check.interval } else { eager.min(check.interval).min(Duration::from_secs(1)) }).await;
+    }
+}

@@ -1,0 +1,114 @@
+//! Rows of organizations, servers, projects, environments and services.
+
+use std::sync::Arc;
+
+use sqlx::Row;
+
+use super::database::{Store, Tx};
+use super::sql::sql;
+use crate::model::error::Result;
+use crate::model::estate::{Environment, Organization, Project, Server, Update};
+use crate::model::guard::Cleared;
+use crate::model::id::{EnvironmentId, ProjectId, ServiceId};
+use crate::model::redact::KnownSecret;
+use crate::model::service::Service;
+
+impl Store {
+    pub(super) async fn load_estate(&self) -> Result<()> {
+        self.reload_organizations().await?;
+        let projects: Vec<Arc<Project>> = self.all(sql!("SELECT sealed FROM projects")).await?;
+        let mut secrets = std::collections::BTreeMap::<i64, Vec<KnownSecret>>::new();
+        for row in self.rows(sql!("SELECT project_id, sealed FROM known_secrets")).await? {
+            secrets.entry(row.try_get("project_id")?).or_default().push(self.unseal(&row)?);
+        }
+        for project in projects {
+            let known = secrets.remove(&project.id.number()).unwrap_or_default();
+            self.publish([Update::Secrets(project.id, known), Update::Project(project)]);
+        }
+        self.publish(self.all(sql!("SELECT sealed FROM environments")).await?.into_iter().map(Update::Environment));
+        self.publish(self.all(sql!("SELECT sealed FROM services")).await?.into_iter().map(Update::Service));
+        Ok(())
+    }
+
+    /// Picks up the organizations and servers that an operator's command added from another process.
+    pub async fn reload_organizations(&self) -> Result<()> {
+        let organizations = self.all(sql!("SELECT sealed FROM organizations")).await?;
+        let servers = self.all(sql!("SELECT sealed FROM servers")).await?;
+        self.publish(
+            organizations.into_iter().map(Update::Organization).chain(servers.into_iter().map(Update::Server)),
+        );
+        Ok(())
+    }
+}
+
+impl Tx {
+    pub async fn add_organization(&mut self, organization: Organization) -> Result<()> {
+        let text = "INSERT INTO organizations (id, slug, sealed) VALUES ($1, $2, $3)";
+        self.run(sql!(text, organization.id, &organization.name.slug, self.vault().seal(&organization)?)).await?;
+        self.on_commit(Update::Organization(organization.into()));
+        Ok(())
+    }
+
+    pub async fn save_server(&mut self, server: Server) -> Result<()> {
+        let text = "INSERT INTO servers (id, org_id, slug, sealed) VALUES ($1, $2, $3, $4)
+            ON CONFLICT (id) DO UPDATE SET sealed = excluded.sealed";
+        self.run(sql!(text, server.id, server.org, &server.name.slug, self.vault().seal(&server)?)).await?;
+        self.on_commit(Update::Server(server.into()));
+        Ok(())
+    }
+
+    pub async fn save_project(&mut self, project: Project) -> Result<()> {
+        let text = "INSERT INTO projects (id, org_id, slug, sealed) VALUES ($1, $2, $3, $4)
+            ON CONFLICT (id) DO UPDATE SET sealed = excluded.sealed";
+        self.run(sql!(text, project.id, project.org, &project.name.slug, self.vault().seal(&project)?)).await?;
+        self.on_commit(Update::Project(project.into()));
+        Ok(())
+    }
+
+    pub async fn save_environment(&mut self, environment: Environment) -> Result<()> {
+        let text = "INSERT INTO environments (id, project_id, slug, sealed) VALUES ($1, $2, $3, $4)
+            ON CONFLICT (id) DO UPDATE SET sealed = excluded.sealed";
+        let sealed = self.vault().seal(&environment)?;
+        self.run(sql!(text, environment.id, environment.project, &environment.name.slug, sealed)).await?;
+        self.on_commit(Update::Environment(environment.into()));
+        Ok(())
+    }
+
+    /// Also remembers the draft's new secrets, so that no secret is ever stored without being redacted.
+    pub async fn save_service(&mut self, service: Service) -> Result<()> {
+        let text = "INSERT INTO services (id, environment_id, slug, sealed) VALUES ($1, $2, $3, $4)
+            ON CONFLICT (id) DO UPDATE SET sealed = excluded.sealed";
+        self.run(sql!(text, service.id, service.environment, &service.name.slug, self.vault().seal(&service)?)).await?;
+
+        let before =
+            self.store().estate().service(service.id).ok().map(|before| before.draft.clone()).unwrap_or_default();
+        let mut learned = Vec::new();
+        for (name, variable) in service.draft.secrets().filter(|(name, now)| before.variables.get(*name) != Some(now)) {
+            let secret = KnownSecret { name: name.clone(), value: variable.value.clone() };
+            let text =
+                "INSERT INTO known_secrets (project_id, digest, sealed) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING";
+            let digest = self.vault().fingerprint(&(service.project, &secret.value))?;
+            if self.run(sql!(text, service.project, digest, self.vault().seal(&secret)?)).await? == 1 {
+                learned.push(secret);
+            }
+        }
+        self.on_commit(Update::Secrets(service.project, learned));
+        self.on_commit(Update::Service(service.into()));
+        Ok(())
+    }
+
+    pub async fn delete_service(&mut self, _: &Cleared, id: ServiceId) -> Result<()> {
+        self.on_commit(Update::ServiceGone(id));
+        self.run(sql!("DELETE FROM services WHERE id = $1", id)).await.map(drop)
+    }
+
+    pub async fn delete_environment(&mut self, _: &Cleared, id: EnvironmentId) -> Result<()> {
+        self.on_commit(Update::EnvironmentGone(id));
+        self.run(sql!("DELETE FROM environments WHERE id = $1", id)).await.map(drop)
+    }
+
+    pub async fn delete_project(&mut self, _: &Cleared, id: ProjectId) -> Result<()> {
+        self.on_commit(Update::ProjectGone(id));
+        self.run(sql!("DELETE FROM projects WHERE id = $1", id)).await.map(drop)
+    }
+}

@@ -1,0 +1,101 @@
+//! Rows of tasks, their logs, and the leases under which they are driven.
+
+use sqlx::Row;
+
+use super::database::{Store, Tx};
+use super::sql::sql;
+use crate::model::error::{Code, Error, Result};
+use crate::model::guard::Cleared;
+use crate::model::id::{ServiceId, TaskId};
+use crate::model::task::{LogEntry, StepName, Task};
+use crate::model::time::Timestamp;
+
+/// The right to write a task's progress, until someone else claims it.
+#[derive(Clone, Copy)]
+pub struct Lease {
+    task: TaskId,
+    fence: i64,
+}
+
+/// Entries strictly between two sequence ids: the earliest if `forward`, else the latest.
+pub struct LogRange {
+    pub after: u64,
+    pub before: u64,
+    pub step: Option<StepName>,
+    pub forward: bool,
+    pub limit: usize,
+}
+
+impl Store {
+    pub async fn task(&self, id: TaskId) -> Result<Option<Task>> {
+        self.first(sql!("SELECT sealed FROM tasks WHERE id = $1", id)).await
+    }
+
+    pub async fn unfinished_tasks(&self) -> Result<Vec<Task>> {
+        self.all(sql!("SELECT sealed FROM tasks WHERE finished = 0 ORDER BY id")).await
+    }
+
+    /// Newest first.
+    pub async fn tasks_of(&self, service: ServiceId, before: Option<TaskId>, limit: usize) -> Result<Vec<Task>> {
+        let text = "SELECT sealed FROM tasks WHERE service_id = $1 AND id < $2 ORDER BY id DESC LIMIT $3";
+        self.all(sql!(text, service, before.map_or(i64::MAX, TaskId::number), limit)).await
+    }
+
+    /// In order of sequence id.
+    pub async fn task_log(&self, task: TaskId, range: &LogRange) -> Result<Vec<(u64, LogEntry)>> {
+        macro_rules! ordered {
+            ($order:literal) => {
+                concat!(
+                    "SELECT sequence, sealed FROM task_logs WHERE task_id = $1 AND sequence > $2 AND sequence < $3 ",
+                    "AND ($4 = '' OR step = $4) ORDER BY sequence ",
+                    $order,
+                    " LIMIT $5"
+                )
+            };
+        }
+        let text = if range.forward { ordered!("ASC") } else { ordered!("DESC") };
+        let step: &str = range.step.map_or("", Into::into);
+        let rows = self.rows(sql!(text, task, range.after, range.before, step, range.limit)).await?;
+        let read = |row| Ok((Row::try_get::<i64, _>(row, "sequence")?.unsigned_abs(), self.unseal(row)?));
+        let mut entries = rows.iter().map(read).collect::<Result<Vec<_>>>()?;
+        entries.sort_by_key(|(sequence, _)| *sequence);
+        Ok(entries)
+    }
+
+    /// Takes the task over from whoever drove it before.
+    pub async fn claim(&self, task: TaskId) -> Result<Lease> {
+        let mut tx = self.write().await?;
+        let held = self.rows(sql!("SELECT fence FROM leases WHERE resource_id = $1", task)).await?;
+        let fence = held.first().map_or(Ok(0), |row| row.try_get::<i64, _>("fence"))? + 1;
+        let text = "INSERT INTO leases (resource_id, fence, claimed_at) VALUES ($1, $2, $3)
+            ON CONFLICT (resource_id) DO UPDATE SET fence = excluded.fence, claimed_at = excluded.claimed_at";
+        tx.run(sql!(text, task, fence, Timestamp::now())).await?;
+        tx.commit().await.map(|()| Lease { task, fence })
+    }
+}
+
+impl Tx {
+    pub async fn add_task(&mut self, _: &Cleared, task: &Task) -> Result<()> {
+        let text = "INSERT INTO tasks (id, service_id, finished, sealed) VALUES ($1, $2, 0, $3)";
+        self.run(sql!(text, task.id, task.service, self.vault().seal(task)?)).await.map(drop)
+    }
+
+    /// Writes the task's state and adds to its log. A finished task gives up its lease.
+    pub async fn save_progress(&mut self, lease: Lease, task: &Task, entries: &[LogEntry]) -> Result<()> {
+        let finished = task.status.is_finished();
+        let text = "UPDATE tasks SET finished = $1, sealed = $2
+            WHERE id = $3 AND EXISTS (SELECT 1 FROM leases WHERE resource_id = $3 AND fence = $4)";
+        if self.run(sql!(text, finished, self.vault().seal(task)?, lease.task, lease.fence)).await? == 0 {
+            return Err(Error::new(Code::Conflict, "The task has been taken over."));
+        }
+        for entry in entries {
+            let text = "INSERT INTO task_logs (task_id, sequence, step, sealed)
+                SELECT $1, COALESCE(MAX(sequence), 0) + 1, $2, $3 FROM task_logs WHERE task_id = $1";
+            self.run(sql!(text, lease.task, <&str>::from(entry.step), self.vault().seal(entry)?)).await?;
+        }
+        if finished {
+            self.run(sql!("DELETE FROM leases WHERE resource_id = $1", lease.task)).await?;
+        }
+        Ok(())
+    }
+}

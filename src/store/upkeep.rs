@@ -1,0 +1,38 @@
+//! Deleting what has outlived its use.
+
+use std::time::Duration;
+
+use super::database::Store;
+use super::sql::sql;
+use crate::model::error::Result;
+use crate::model::id::{ApprovalId, AuditId};
+use crate::model::time::Timestamp;
+
+const IDLE_SESSIONS_KEPT: Duration = Duration::from_secs(7 * 24 * 3600);
+const CLOSED_APPROVALS_KEPT: Duration = Duration::from_secs(7 * 24 * 3600);
+
+impl Store {
+    pub async fn prune(&self, now: Timestamp, audit_kept: Duration) -> Result<()> {
+        let mut tx = self.write().await?;
+        tx.run(sql!("DELETE FROM replays WHERE expires_at < $1", now)).await?;
+        tx.run(sql!("DELETE FROM keys WHERE expires_at < $1", now)).await?;
+        tx.run(sql!("DELETE FROM oauth_clients WHERE expires_at < $1", now)).await?;
+        tx.run(sql!("DELETE FROM mcp_sessions WHERE used_at < $1", now - IDLE_SESSIONS_KEPT)).await?;
+        tx.run(sql!(
+            "DELETE FROM approvals WHERE open = 0 AND id < $1",
+            ApprovalId::first_at(now - CLOSED_APPROVALS_KEPT)
+        ))
+        .await?;
+        tx.commit().await?;
+        // In slices, so that other writers get their turns.
+        loop {
+            let mut tx = self.write().await?;
+            let text = "DELETE FROM audit WHERE id IN (SELECT id FROM audit WHERE id < $1 ORDER BY id LIMIT 5000)";
+            let deleted = tx.run(sql!(text, AuditId::first_at(now - audit_kept))).await?;
+            tx.commit().await?;
+            if deleted == 0 {
+                return Ok(());
+            }
+        }
+    }
+}

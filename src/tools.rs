@@ -1,0 +1,28 @@
+//! The catalog. Each operation is declared once, in `ops`; the tool list, `find_operation`,
+//! `call_operation`, REST, OpenAPI and the reference all derive from those declarations.
+
+mod arguments;
+mod asking;
+mod cap;
+mod catalog;
+mod context;
+mod fan_out;
+mod listing;
+mod operation;
+mod ops;
+mod prelude;
+mod reply;
+mod schema;
+mod table;
+mod toolbox;
+mod toolset;
+mod views;
+
+pub use catalog::Catalog;
+pub use context::Request;
+pub use operation::{Effect, Operation};
+pub use reply::{ErrorReply, Rendered};
+pub use schema::schema_of;
+pub use table::Table;
+pub use toolbox::{Answer, Answers, Ask, Question, ToolCall, ToolReply, Toolbox};
+pub use toolset::{Toolset, Toolsets};

@@ -1,0 +1,51 @@
+//! The operations, a file for each subject. Each file has its declarations, inputs, outputs and handlers.
+
+mod approvals;
+mod audit;
+mod credentials;
+mod deletion;
+mod directory;
+mod environments;
+mod logs;
+mod members;
+mod overview;
+mod projects;
+mod search;
+mod services;
+mod shipping;
+mod staging;
+mod task_logs;
+mod tasks;
+mod verify;
+mod watches;
+mod whoami;
+
+use super::operation::Operation;
+
+/// In the order in which tools are listed. The first is harmless, since some checkers call it.
+pub fn all() -> Vec<Operation> {
+    [
+        whoami::operations,
+        overview::operations,
+        search::operations,
+        audit::operations,
+        logs::operations,
+        staging::operations,
+        shipping::operations,
+        verify::operations,
+        tasks::operations,
+        directory::operations,
+        projects::operations,
+        environments::operations,
+        services::operations,
+        task_logs::operations,
+        watches::operations,
+        deletion::operations,
+        approvals::operations,
+        credentials::operations,
+        members::operations,
+    ]
+    .into_iter()
+    .flat_map(|declared| declared())
+    .collect()
+}

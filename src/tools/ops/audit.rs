@@ -1,0 +1,143 @@
+//! Who did what: recent changes for anyone who can read, and the whole audit log for admins.
+
+use crate::control::AuditFilter;
+use crate::model::audit::{ActorKind, AuditRow};
+use crate::model::id::{AuditId, CredentialId, ServiceId, TaskId};
+use crate::model::time::Timestamp;
+use crate::tools::prelude::*;
+
+pub fn operations() -> Vec<Operation> {
+    vec![
+        Declare {
+            id: "getRecentChanges",
+            tool: Some("get_recent_changes"),
+            toolset: Toolset::Core,
+            route: "GET /changes",
+            right: Right::Read,
+            effect: Effect::Read,
+            summary: "Who staged, deployed, rolled back or deleted what, newest first.",
+        }
+        .handled_by(recent),
+        Declare {
+            id: "listAudit",
+            tool: Some("audit_list"),
+            toolset: Toolset::Observe,
+            route: "GET /audit",
+            right: Right::ReadAudit,
+            effect: Effect::Read,
+            summary: "The audit log, newest first: every MCP call, change, approval and log read.",
+        }
+        .handled_by(list),
+    ]
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Recent {
+    project: Option<String>,
+    environment: Option<String>,
+    service: Option<String>,
+    /// A span such as 2h, or an RFC 3339 time.
+    since: Option<String>,
+    #[serde(flatten)]
+    paging: Paging,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Filter {
+    /// An action or its start, such as mcp.tool_call or approval.
+    action: Option<String>,
+    project: Option<String>,
+    service: Option<String>,
+    credential: Option<CredentialId>,
+    /// A span such as 2h, or an RFC 3339 time.
+    since: Option<String>,
+    #[serde(flatten)]
+    paging: Paging,
+}
+
+#[skip_serializing_none]
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct ChangeView {
+    at: Timestamp,
+    action: String,
+    /// The selector of what changed.
+    target: Option<String>,
+    summary: Option<String>,
+    actor: String,
+    actor_type: ActorKind,
+    task: Option<TaskId>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Entry {
+    at: Timestamp,
+    #[serde(flatten)]
+    row: AuditRow,
+}
+
+async fn recent(cx: Arc<Cx>, input: Recent) -> Result<Reply<Page<ChangeView>>> {
+    let within = cx.control.within(&cx.call, input.project.as_deref(), input.environment.as_deref())?;
+    let (service, since) = (service_id(&cx, &input.service)?, since(&input.since)?);
+    let found = cx
+        .control
+        .recent_changes(&cx.call, within, service, since, (input.paging.after()?, input.paging.limit() + 1))
+        .await?;
+    Ok(page(&input.paging, found, |row| ChangeView {
+        at: row.id.created_at(),
+        action: row.action.into(),
+        target: row.target,
+        summary: row.summary,
+        actor: row.actor.label,
+        actor_type: row.actor.kind,
+        task: row.task,
+    }))
+}
+
+async fn list(cx: Arc<Cx>, input: Filter) -> Result<Reply<Page<Entry>>> {
+    let filter = AuditFilter {
+        project: cx.control.within(&cx.call, input.project.as_deref(), None)?.project,
+        service: service_id(&cx, &input.service)?,
+        credential: input.credential,
+        action: input.action.unwrap_or_default(),
+        since: since(&input.since)?,
+        without_calls: false,
+    };
+    let found = cx.control.audit_rows(&cx.call, &filter, (input.paging.after()?, input.paging.limit() + 1)).await?;
+    Ok(page(&input.paging, found, |row| Entry { at: row.id.created_at(), row }))
+}
+
+fn page<T: Serialize>(
+    paging: &Paging,
+    (rows, rest): (Vec<AuditRow>, Option<AuditId>),
+    view: impl Fn(AuditRow) -> T,
+) -> Reply<Page<T>> {
+    let page = paging.page(rows.into_iter().map(|row| (row.id, view(row))));
+    Page { next_cursor: page.next_cursor.or(rest.map(|id| id.to_string())), ..page }.into()
+}
+
+fn service_id(cx: &Cx, selector: &Option<String>) -> Result<Option<ServiceId>> {
+    selector.as_ref().map(|selector| Ok(cx.control.service(&cx.call, selector)?.service.id)).transpose()
+}
+
+fn since(text: &Option<String>) -> Result<Option<Timestamp>> {
+    text.as_deref().map(Timestamp::parse_since).transpose()
+}
+
+impl fmt::Display for ChangeView {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {} {} by {}", self.at, self.action, self.target.as_deref().unwrap_or_default(), self.actor)?;
+        self.summary.iter().try_for_each(|summary| write!(f, ": {summary}"))?;
+        self.task.iter().try_for_each(|task| write!(f, " ({task})"))
+    }
+}
+
+impl fmt::Display for Entry {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let row = &self.row;
+        write!(f, "{} {} by {}", self.at, row.action, row.actor.label)?;
+        let notes = [row.tool.as_deref(), row.target.as_deref(), row.outcome.as_deref(), row.summary.as_deref()];
+        notes.into_iter().flatten().try_for_each(|note| write!(f, ", {note}"))?;
+        row.count.iter().try_for_each(|count| write!(f, ", {count} time(s)"))
+    }
+}

@@ -1,0 +1,149 @@
+//! Environments.
+
+use crate::control::{EnvironmentEdit, EnvironmentState, NewEnvironment, Outcome};
+use crate::model::id::EnvironmentId;
+use crate::tools::prelude::*;
+
+pub fn operations() -> Vec<Operation> {
+    let read = |id, tool, route, summary| Declare {
+        id,
+        tool,
+        toolset: Toolset::Observe,
+        route,
+        right: Right::Read,
+        effect: Effect::Read,
+        summary,
+    };
+    vec![
+        read(
+            "listEnvironments",
+            Some("environment_list"),
+            "GET /environments",
+            "Environments, and which are production.",
+        )
+        .handled_by(list),
+        read("getEnvironment", None, "GET /environments/{environment}", "One environment.").handled_by(get),
+        Declare {
+            id: "createEnvironment",
+            tool: Some("environment_create"),
+            toolset: Toolset::Config,
+            route: "POST /projects/{project}/environments",
+            right: Right::Provision,
+            effect: Effect::Stage,
+            summary: "Creates an empty environment in a project.",
+        }
+        .handled_by(create),
+        Declare {
+            id: "updateEnvironment",
+            tool: Some("environment_update"),
+            toolset: Toolset::Config,
+            route: "PATCH /environments/{environment}",
+            right: Right::Configure,
+            effect: Effect::Guarded,
+            summary: "Renames an environment, or changes its production flag, default server or replica cap.",
+        }
+        .handled_by(update),
+    ]
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct List {
+    project: Option<String>,
+    #[serde(flatten)]
+    paging: Paging,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Get {
+    environment: String,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct EnvironmentView {
+    id: EnvironmentId,
+    /// Its selector.
+    environment: String,
+    name: String,
+    production: bool,
+    server: String,
+    services: usize,
+    max_replicas: u32,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Created {
+    #[serde(flatten)]
+    environment: Option<EnvironmentView>,
+    /// If there are any, nothing was created: ask the user, and call again.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    questions: Vec<Question>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Question {
+    field: &'static str,
+    question: &'static str,
+    options: Vec<String>,
+}
+
+async fn list(cx: Arc<Cx>, List { project, paging }: List) -> Result<Reply<Page<EnvironmentView>>> {
+    let within = cx.control.within(&cx.call, project.as_deref(), None)?;
+    cx.control.environments(&cx.call, within, paging.after()?, |rest| {
+        paging.page(rest.map(|state| (state.environment.id, view(state)))).into()
+    })
+}
+
+async fn get(cx: Arc<Cx>, input: Get) -> Result<Reply<EnvironmentView>> {
+    Ok(view(cx.control.environment(&cx.call, &input.environment)?).into())
+}
+
+async fn create(cx: Arc<Cx>, input: NewEnvironment) -> Result<Reply<Created>> {
+    if let Some(options) = cx.control.servers_to_choose(&cx.call, &input)? {
+        let question =
+            Question { field: "server", question: "Which server should this environment's services run on?", options };
+        return Ok(Created { environment: None, questions: vec![question] }.into());
+    }
+    let Outcome { receipt, replayed } = cx.control.create_environment(&cx.call, &input).await?;
+    let next_action = Some("Give it a service with service_create {environment, name, config}.".into());
+    Ok(Reply { next_action, replayed, ..Created { environment: Some(view(receipt)), questions: Vec::new() }.into() })
+}
+
+async fn update(cx: Arc<Cx>, input: EnvironmentEdit) -> Result<Reply<EnvironmentView>> {
+    let Outcome { receipt, replayed } = cx.control.update_environment(&cx.call, &input).await?;
+    Ok(Reply::from(view(receipt)).replayed(replayed))
+}
+
+fn view(EnvironmentState { environment, server, services }: EnvironmentState) -> EnvironmentView {
+    EnvironmentView {
+        id: environment.id,
+        environment: environment.path.clone(),
+        name: environment.name.display.clone(),
+        production: environment.production,
+        server: server.name.slug.clone(),
+        services,
+        max_replicas: environment.max_replicas,
+    }
+}
+
+impl fmt::Display for EnvironmentView {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let kind = if self.production { "production" } else { "not production" };
+        write!(f, "{} ({}): {kind}, on server {}, {} service(s)", self.environment, self.id, self.server, self.services)
+    }
+}
+
+impl fmt::Display for Created {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.environment.iter().try_for_each(|environment| write!(f, "Created {environment}."))?;
+        self.questions.iter().try_for_each(|it| {
+            write!(
+                f,
+                "Nothing was created. Ask the user: {} Then pass `{}`: {}.",
+                it.question,
+                it.field,
+                it.options.join(" or ")
+            )
+        })
+    }
+}

@@ -1,0 +1,174 @@
+//! Reading services and their variables.
+
+use serde_json::value::RawValue;
+
+use crate::actors::Sight;
+use crate::control::ServiceState;
+use crate::model::config::Config;
+use crate::model::diff::shown_config;
+use crate::model::id::{ReleaseId, TaskId};
+use crate::model::instance::Instance;
+use crate::model::spec::Spec;
+use crate::tools::prelude::*;
+use crate::tools::views::{ServiceSummary, VariableView};
+
+const CONCISE_INSTANCES: usize = 10;
+
+pub fn operations() -> Vec<Operation> {
+    let read = |id, tool, toolset, route, summary| Declare {
+        id,
+        tool: Some(tool),
+        toolset,
+        route,
+        right: Right::Read,
+        effect: Effect::Read,
+        summary,
+    };
+    vec![
+        read("listServices", "service_list", Toolset::Observe, "GET /services", "Services, with their status and generation.").handled_by(list),
+        read(
+            "getService",
+            "service_get",
+            Toolset::Observe,
+            "GET /services/{service}",
+            "A service's status, generation, config, domains and instances. With detail: full, also its variables and applied config.",
+        )
+        .handled_by(get)
+        .detailed(),
+        read("listVariables", "variable_list", Toolset::Config, "GET /services/{service}/variables", "A service's environment variables, secrets masked.")
+            .handled_by(variables),
+    ]
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct List {
+    project: Option<String>,
+    environment: Option<String>,
+    #[serde(flatten)]
+    paging: Paging,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Get {
+    service: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Variables {
+    service: String,
+    #[serde(flatten)]
+    paging: Paging,
+}
+
+#[skip_serializing_none]
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct ServiceView {
+    #[serde(flatten)]
+    summary: ServiceSummary,
+    server: String,
+    release: Option<u32>,
+    release_id: Option<ReleaseId>,
+    /// The unfinished deployment.
+    deploying: Option<TaskId>,
+    /// The newest deployment, if it failed.
+    failed_deployment: Option<TaskId>,
+    /// With staged edits in it, as are domains and volumes.
+    #[schemars(with = "Config")]
+    config: Box<RawValue>,
+    domains: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    volumes: Vec<Volume>,
+    /// Where the applied release is served.
+    urls: Vec<String>,
+    instances: Vec<Instance>,
+    #[schemars(with = "Option<Config>")]
+    applied_config: Option<Box<RawValue>>,
+    variables: Option<Vec<VariableView>>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct Volume {
+    name: String,
+    mount_path: String,
+}
+
+async fn list(cx: Arc<Cx>, List { project, environment, paging }: List) -> Result<Reply<Page<ServiceSummary>>> {
+    let within = cx.control.within(&cx.call, project.as_deref(), environment.as_deref())?;
+    cx.control.services(&cx.call, within, paging.after()?, |rest| {
+        paging.page(rest.map(|state| (state.service.id, ServiceSummary::of(&state)))).into()
+    })
+}
+
+async fn get(cx: Arc<Cx>, input: Get) -> Result<Reply<ServiceView>> {
+    let state = cx.control.service(&cx.call, &input.service)?;
+    let (service, instances) = (&state.service, state.instances.as_deref().unwrap_or_default());
+    let shown = if cx.is_full { instances.len() } else { instances.len().min(CONCISE_INSTANCES) };
+    let mut reply = Reply::from(ServiceView {
+        summary: ServiceSummary::of(&state),
+        server: state.server.name.slug.clone(),
+        release: service.applied.as_ref().map(|applied| applied.release_number),
+        release_id: service.applied.as_ref().map(|applied| applied.release),
+        deploying: service.deploying.as_ref().map(|deploying| deploying.task),
+        failed_deployment: service.failed_deployment,
+        config: config(&state, &service.draft)?,
+        domains: service.draft.domains.iter().cloned().collect(),
+        volumes: service
+            .draft
+            .volumes
+            .iter()
+            .map(|(name, path)| Volume { name: name.clone(), mount_path: path.clone() })
+            .collect(),
+        urls: state.hostnames().iter().map(|hostname| state.url(hostname)).collect(),
+        instances: instances[..shown].to_vec(),
+        applied_config: service
+            .applied_spec()
+            .filter(|_| cx.is_full && service.is_staged())
+            .map(|spec| config(&state, spec))
+            .transpose()?,
+        variables: cx.is_full.then(|| {
+            service.draft.variables.iter().map(|(name, variable)| VariableView::of(&state, name, variable)).collect()
+        }),
+    });
+    if shown < instances.len() {
+        reply.warnings.push(format!("{shown} of {} instances are shown; detail: full shows all.", instances.len()));
+    }
+    if let Sight::LostAt(at) = state.sight() {
+        reply
+            .warnings
+            .push(format!("The server has been unreachable since {at}. Status and instances are as of then."));
+    }
+    match (reply.body.deploying, service.failed_deployment) {
+        (Some(task), _) => reply.suggest("task_wait", json!({"task": task})),
+        (None, Some(failed)) if service.is_staged() => reply.suggest("deployment_get", json!({"deployment": failed})),
+        _ if reply.body.summary.status.is_unhealthy() => reply.suggest("tail_logs", json!({"service": service.path})),
+        _ if service.is_staged() => reply.suggest("review_changes", json!({"service": service.path})),
+        _ => {}
+    }
+    Ok(reply)
+}
+
+async fn variables(cx: Arc<Cx>, Variables { service, paging }: Variables) -> Result<Reply<Page<VariableView>>> {
+    let (state, after) = (cx.control.service(&cx.call, &service)?, paging.after::<String>()?);
+    let rest = state.service.draft.variables.iter().filter(|(name, _)| Some(*name) > after.as_ref());
+    let paging = Paging { limit: paging.limit.or(Some(50)), cursor: None };
+    Ok(paging.page(rest.map(|(name, variable)| (name, VariableView::of(&state, name, variable)))).into())
+}
+
+fn config(state: &ServiceState, spec: &Spec) -> Result<Box<RawValue>> {
+    Ok(serde_json::value::to_raw_value(&shown_config(&spec.config, &state.redactor)?)?)
+}
+
+impl fmt::Display for ServiceView {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}, on server {}", self.summary, self.server)?;
+        self.release.iter().try_for_each(|release| write!(f, ", release {release}"))?;
+        write!(f, "\nConfig: {}", self.config)?;
+        self.applied_config.iter().try_for_each(|config| write!(f, "\nApplied config: {config}"))?;
+        self.domains.iter().try_for_each(|domain| write!(f, "\nDomain: {domain}"))?;
+        self.volumes.iter().try_for_each(|volume| write!(f, "\nVolume: {} at {}", volume.name, volume.mount_path))?;
+        self.urls.iter().try_for_each(|url| write!(f, "\nURL: {url}"))?;
+        write!(f, "{}{}", Lines(&self.instances), Lines(self.variables.as_deref().unwrap_or_default()))
+    }
+}

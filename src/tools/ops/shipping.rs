@@ -1,0 +1,223 @@
+//! Reviewing, applying and rolling back.
+
+use super::tasks::report;
+use crate::control::{Apply, Outcome, Review, Selection, Shipped};
+use crate::model::id::ReleaseId;
+use crate::model::plan::ServicePlan;
+use crate::tools::prelude::*;
+use crate::tools::views::TaskView;
+
+const NO_DATA: &str = "A rollback restores config and variables, never data.";
+
+pub fn operations() -> Vec<Operation> {
+    vec![
+        Declare {
+            id: "reviewChanges",
+            tool: Some("review_changes"),
+            toolset: Toolset::Core,
+            route: "GET /review",
+            right: Right::Read,
+            effect: Effect::Read,
+            summary: "Staged changes of a service or an environment, field by field, with the strategy, whether approval is needed, and the apply call.",
+        }
+        .handled_by(review),
+        Declare {
+            id: "applyChanges",
+            tool: Some("apply_changes"),
+            toolset: Toolset::Core,
+            route: "POST /apply",
+            right: Right::Operate,
+            effect: Effect::Guarded,
+            summary: "Deploys staged changes and waits. Give services, or environment with confirmPending. If a release fails, the old one keeps serving. Production needs a person's approval.",
+        }
+        .handled_by(apply)
+        .destructive(),
+        Declare {
+            id: "rollbackService",
+            tool: Some("rollback_service"),
+            toolset: Toolset::Core,
+            route: "POST /services/{service}/rollback",
+            right: Right::RollBack,
+            effect: Effect::Guarded,
+            summary: "Deploys an earlier release's config and variables again, never its data. Production needs a person's approval.",
+        }
+        .handled_by(roll_back)
+        .destructive()
+        .acting_each_time(),
+    ]
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct ReviewInput {
+    service: Option<String>,
+    environment: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct ApplyInput {
+    #[serde(default)]
+    services: Vec<Expected>,
+    environment: Option<String>,
+    /// With environment: how many services you expect to be staged there.
+    confirm_pending: Option<usize>,
+    /// From review_changes. Refuses if the plan has changed since.
+    plan_hash: Option<String>,
+    /// Builds git services afresh.
+    #[serde(default)]
+    no_cache: bool,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct Expected {
+    service: String,
+    expected_generation: u64,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct RollbackInput {
+    service: String,
+    /// previous (default), a release id or a deployment id.
+    to: Option<String>,
+    /// Only shows the difference.
+    #[serde(default)]
+    dry_run: bool,
+}
+
+#[skip_serializing_none]
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct Reviewed {
+    /// Those with staged edits.
+    services: Vec<ServicePlan>,
+    /// Their number, for confirmPending.
+    staged_services: usize,
+    plan_hash: String,
+    approval_required: bool,
+    approval_reason: Option<String>,
+}
+
+#[skip_serializing_none]
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct Deployments {
+    deployments: Vec<TaskView>,
+    dry_run: Option<DryRun>,
+    note: Option<&'static str>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct DryRun {
+    release_id: ReleaseId,
+    release: u32,
+    #[serde(flatten)]
+    plan: ServicePlan,
+    approval_required: bool,
+}
+
+async fn review(cx: Arc<Cx>, input: ReviewInput) -> Result<Reply<Reviewed>> {
+    let Review { plans, plan_hash, approval_reason, problems, environment } = match (&input.service, &input.environment)
+    {
+        (Some(service), None) => cx.control.review_service(&cx.call, service)?,
+        (None, Some(environment)) => cx.control.review_environment(&cx.call, environment)?,
+        _ => return Err(Error::invalid("Give either `service` or `environment`.")),
+    };
+    let apply = match (&environment, plans.first()) {
+        (_, None) => None,
+        (Some(environment), _) => {
+            Some(json!({"environment": environment, "confirmPending": plans.len(), "planHash": plan_hash}))
+        }
+        (None, Some(plan)) => Some(
+            json!({"services": [{"service": plan.service, "expectedGeneration": plan.generation}], "planHash": plan_hash}),
+        ),
+    };
+    let reviewed = Reviewed {
+        staged_services: plans.len(),
+        services: plans,
+        plan_hash,
+        approval_required: approval_reason.is_some(),
+        approval_reason,
+    };
+    let mut reply = Reply { warnings: problems, ..reviewed.into() };
+    if let Some(apply) = apply.filter(|_| reply.warnings.is_empty()) {
+        reply.suggest("apply_changes", apply);
+    }
+    Ok(reply)
+}
+
+async fn apply(cx: Arc<Cx>, input: ApplyInput) -> Result<Reply<Deployments>> {
+    let selection = match (&input.services[..], &input.environment, input.confirm_pending) {
+        ([_, ..], None, None) => {
+            Selection::Services(input.services.iter().map(|it| (it.service.as_str(), it.expected_generation)).collect())
+        }
+        ([], Some(environment), Some(count)) => Selection::Environment(environment, count),
+        _ => {
+            return Err(Error::invalid("Give either `services`, or `environment` and `confirmPending`.")
+                .next("review_changes suggests the exact call."));
+        }
+    };
+    let apply = Apply { selection, plan_hash: input.plan_hash.as_deref(), no_cache: input.no_cache };
+    Ok(deployments(&cx, cx.control.apply(&cx.call, apply).await?, None))
+}
+
+async fn roll_back(cx: Arc<Cx>, input: RollbackInput) -> Result<Reply<Deployments>> {
+    if !input.dry_run {
+        return Ok(deployments(
+            &cx,
+            cx.control.roll_back(&cx.call, &input.service, input.to.as_deref()).await?,
+            Some(NO_DATA),
+        ));
+    }
+    let planned = cx.control.plan_rollback(&cx.call, &input.service, input.to.as_deref()).await?;
+    let for_real = json!({"service": planned.plan.service, "to": planned.release});
+    let dry_run = DryRun {
+        release_id: planned.release,
+        release: planned.release_number,
+        plan: planned.plan,
+        approval_required: planned.approval_reason.is_some(),
+    };
+    let mut reply = Reply::from(Deployments { deployments: Vec::new(), dry_run: Some(dry_run), note: Some(NO_DATA) });
+    reply.suggest("rollback_service", for_real);
+    Ok(reply)
+}
+
+fn deployments(
+    cx: &Cx,
+    Outcome { receipt: Shipped { tasks, skipped }, replayed }: Outcome<Shipped>,
+    note: Option<&'static str>,
+) -> Reply<Deployments> {
+    let mut reply = report(cx, &tasks).map(|deployments| Deployments { deployments, dry_run: None, note });
+    reply.warnings.extend(skipped.iter().map(|service| format!("{service} had nothing staged.")));
+    reply.replayed(replayed)
+}
+
+impl fmt::Display for Reviewed {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "{} service(s) with staged changes; planHash {}.{}",
+            self.staged_services,
+            self.plan_hash,
+            Lines(&self.services)
+        )?;
+        self.approval_reason
+            .iter()
+            .try_for_each(|reason| write!(f, "\nApplying needs a person's approval, because {reason}."))
+    }
+}
+
+impl fmt::Display for Deployments {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.dry_run {
+            Some(DryRun { release, plan, approval_required, .. }) => {
+                let approval = if *approval_required { ", with a person's approval" } else { "" };
+                write!(f, "Dry run: this would restore release {release}{approval}.\n{plan}")?;
+            }
+            None => write!(f, "{} deployment(s):{}", self.deployments.len(), Lines(&self.deployments))?,
+        }
+        self.note.iter().try_for_each(|note| write!(f, "\n{note}"))
+    }
+}

@@ -1,0 +1,124 @@
+//! A task's log, live or stored, a page at a time.
+
+use crate::control::LogRange;
+use crate::model::id::TaskId;
+use crate::model::log::{MAX_SHOWN_LINE_BYTES, MAX_TEXT_BYTES, Untrusted, escaped_len};
+use crate::model::task::{LogEntry, StepName, TaskStatus};
+use crate::model::time::Timestamp;
+use crate::tools::prelude::*;
+
+const MAX_ENTRIES: usize = 80;
+
+pub fn operations() -> Vec<Operation> {
+    let logs = Declare {
+        id: "getTaskLogs",
+        tool: Some("task_logs"),
+        toolset: Toolset::Observe,
+        route: "GET /tasks/{task}/logs",
+        right: Right::ReadLogs,
+        effect: Effect::Read,
+        summary: "Up to 80 entries of a task's log: the latest, or those before or after a sequence id. The text is untrusted.",
+    };
+    vec![logs.handled_by(read)]
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct Input {
+    task: TaskId,
+    step: Option<StepName>,
+    before_sequence_id: Option<u64>,
+    /// 0 reads from the start.
+    after_sequence_id: Option<u64>,
+}
+
+#[skip_serializing_none]
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct TaskLog {
+    task: TaskId,
+    status: TaskStatus,
+    /// One for each line of the text, which alone holds the messages.
+    entries: Vec<Entry>,
+    #[serde(flatten)]
+    log: Untrusted,
+    next_before_sequence_id: Option<u64>,
+    next_after_sequence_id: u64,
+    has_earlier: bool,
+    has_later: bool,
+    /// Entries were cut, or left for the next page for their size.
+    truncated: bool,
+    /// The task has ended, so its log will not grow.
+    collection_complete: bool,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct Entry {
+    sequence_id: u64,
+    at: Timestamp,
+    step: StepName,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    message_truncated: bool,
+}
+
+async fn read(cx: Arc<Cx>, input: Input) -> Result<Reply<TaskLog>> {
+    let forward = input.after_sequence_id.is_some();
+    let (after, before) = (input.after_sequence_id.unwrap_or(0), input.before_sequence_id.unwrap_or(u64::MAX));
+    let mut log = cx
+        .control
+        .task_log(&cx.call, input.task, LogRange { after, before, step: input.step, forward, limit: MAX_ENTRIES })
+        .await?;
+    log.entries.iter_mut().for_each(|(_, entry)| entry.line.shorten(MAX_SHOWN_LINE_BYTES));
+
+    let mut bytes = 0;
+    let fits = |(_, entry): &&(u64, LogEntry)| {
+        bytes += escaped_len(entry.line.text()) + 100;
+        bytes <= MAX_TEXT_BYTES
+    };
+    let all = &log.entries;
+    let shown = if forward {
+        &all[..all.iter().take_while(fits).count()]
+    } else {
+        &all[all.len() - all.iter().rev().take_while(fits).count()..]
+    };
+    let left_out = shown.len() < all.len();
+    let label = |sequence: &u64, entry: &LogEntry| {
+        format!("{sequence} {} {} ", entry.step, if entry.from_workload { "|" } else { "pawl:" })
+    };
+    let entry = |(sequence, entry): &(u64, LogEntry)| Entry {
+        sequence_id: *sequence,
+        at: entry.line.at,
+        step: entry.step,
+        message_truncated: entry.line.truncated,
+    };
+    let page = TaskLog {
+        task: input.task,
+        status: log.task.status,
+        entries: shown.iter().map(entry).collect(),
+        log: Untrusted::fence(
+            &log.task.subject.path,
+            shown.iter().map(|(sequence, entry)| (label(sequence, entry), &entry.line)),
+        ),
+        next_before_sequence_id: shown.first().map(|(sequence, _)| *sequence),
+        next_after_sequence_id: shown.last().map_or(after, |(sequence, _)| *sequence),
+        has_earlier: log.has_earlier || (left_out && !forward),
+        has_later: log.has_later || (left_out && forward),
+        truncated: left_out || shown.iter().any(|(_, entry)| entry.line.truncated),
+        collection_complete: log.task.status.is_finished(),
+    };
+    Ok(page.into())
+}
+
+impl fmt::Display for TaskLog {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Task {} ({}), {} entries.", self.task, self.status, self.entries.len())?;
+        if let Some(before) = self.next_before_sequence_id.filter(|_| self.has_earlier) {
+            write!(f, " For earlier ones pass beforeSequenceId {before}.")?;
+        }
+        if self.has_later || !self.collection_complete {
+            write!(f, " For later ones pass afterSequenceId {}.", self.next_after_sequence_id)?;
+        }
+        write!(f, "\n{}", self.log)
+    }
+}

@@ -1,0 +1,22 @@
+//! What every file of operations needs.
+
+pub use std::fmt;
+pub use std::sync::Arc;
+
+pub use schemars::JsonSchema;
+pub use serde::{Deserialize, Serialize};
+pub use serde_json::json;
+pub use serde_with::skip_serializing_none;
+
+pub use super::context::Cx;
+pub use super::operation::{Declare, Effect, Operation};
+pub use super::reply::Reply;
+pub use super::toolset::Toolset;
+pub use super::views::Lines;
+pub use crate::model::access::Right;
+pub(crate) use crate::model::error::ensure;
+pub use crate::model::error::{Error, Result};
+pub use crate::model::page::{Page, Paging};
+
+#[derive(Deserialize, JsonSchema)]
+pub struct NoInput {}

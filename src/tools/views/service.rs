@@ -1,0 +1,82 @@
+//! A service in one line, and a variable as it may be shown.
+
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::control::ServiceState;
+use crate::model::diff::shown_value;
+use crate::model::id::ServiceId;
+use crate::model::service::ServiceStatus;
+use crate::model::spec::Variable;
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ServiceSummary {
+    pub id: ServiceId,
+    /// Its selector.
+    pub service: String,
+    pub name: String,
+    pub status: ServiceStatus,
+    pub production: bool,
+    pub generation: u64,
+    pub applied_generation: u64,
+    /// It has edits that are not applied.
+    pub staged: bool,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct VariableView {
+    pub name: String,
+    /// A mask, if it is secret.
+    pub value: String,
+    pub secret: bool,
+    /// It differs from what the service runs with.
+    pub staged: bool,
+    /// The variables that its value is built from.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub references: Vec<String>,
+}
+
+impl ServiceSummary {
+    pub fn of(state: &ServiceState) -> Self {
+        let service = &state.service;
+        Self {
+            id: service.id,
+            service: service.path.clone(),
+            name: service.name.display.clone(),
+            status: state.status(),
+            production: state.is_production(),
+            generation: service.generation,
+            applied_generation: service.applied_generation,
+            staged: service.is_staged(),
+        }
+    }
+}
+
+impl VariableView {
+    pub fn of(state: &ServiceState, name: &String, variable: &Variable) -> Self {
+        Self {
+            name: name.clone(),
+            value: shown_value(name, variable, &state.redactor),
+            secret: variable.secret,
+            staged: state.service.applied_spec().and_then(|spec| spec.variables.get(name)) != Some(variable),
+            references: variable.references().map(|it| format!("{}.{}", it.service, it.variable)).collect(),
+        }
+    }
+}
+
+impl fmt::Display for ServiceSummary {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} ({}): {}, generation {}", self.service, self.id, self.status, self.generation)?;
+        f.write_str(if self.staged { ", has staged edits" } else { "" })?;
+        f.write_str(if self.production { ", production" } else { "" })
+    }
+}
+
+impl fmt::Display for VariableView {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}={:?}{}", self.name, self.value, if self.staged { " (staged)" } else { "" })
+    }
+}

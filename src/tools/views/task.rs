@@ -1,0 +1,95 @@
+//! A task, such as a deployment.
+
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_with::skip_serializing_none;
+
+use crate::model::id::{ReleaseId, ServiceId, TaskId};
+use crate::model::log::Untrusted;
+use crate::model::release::Strategy;
+use crate::model::task::{FailureCause, Step, StepName, Task, TaskStatus};
+use crate::model::time::Timestamp;
+
+#[skip_serializing_none]
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct TaskView {
+    pub id: TaskId,
+    /// deployment, rollback or removal.
+    pub kind: &'static str,
+    pub service: String,
+    pub service_id: ServiceId,
+    pub status: TaskStatus,
+    /// The step that it is in, while it is unfinished.
+    pub step: Option<StepName>,
+    pub release_id: Option<ReleaseId>,
+    pub release: Option<u32>,
+    pub generation: Option<u64>,
+    pub strategy: Option<Strategy>,
+    /// The fields that it changes.
+    pub changes: Option<String>,
+    pub started_by: String,
+    pub started_at: Timestamp,
+    pub finished_at: Option<Timestamp>,
+    pub steps: Option<Vec<Step>>,
+    pub failure: Option<FailureView>,
+}
+
+#[skip_serializing_none]
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct FailureView {
+    pub step: StepName,
+    pub cause: FailureCause,
+    pub message: String,
+    pub exit_code: Option<i32>,
+    /// The end of the workload's output. It needs logs:read.
+    pub log: Option<Untrusted>,
+}
+
+impl TaskView {
+    pub fn of(task: &Task, with_steps: bool) -> Self {
+        let deployment = task.deployment();
+        Self {
+            id: task.id,
+            kind: task.kind(),
+            service: task.subject.path.clone(),
+            service_id: task.service,
+            status: task.status,
+            step: task.steps.last().map(|step| step.name).filter(|_| !task.status.is_finished()),
+            release_id: deployment.map(|deployment| deployment.release),
+            release: deployment.map(|deployment| deployment.release_number),
+            generation: deployment.and_then(|deployment| deployment.generation),
+            strategy: deployment.map(|deployment| deployment.strategy),
+            changes: deployment.map(|deployment| deployment.summary.clone()),
+            started_by: task.started_by.label.clone(),
+            started_at: task.id.created_at(),
+            finished_at: task.finished_at,
+            steps: with_steps.then(|| task.steps.clone()),
+            failure: task.failure.as_ref().map(|failure| FailureView {
+                step: failure.step,
+                cause: failure.cause,
+                message: failure.message.clone(),
+                exit_code: failure.exit_code,
+                log: None,
+            }),
+        }
+    }
+}
+
+impl fmt::Display for TaskView {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {} of {}: {}", self.kind, self.id, self.service, self.status)?;
+        self.step.iter().try_for_each(|step| write!(f, " (step {step})"))?;
+        if let (Some(release), Some(strategy), Some(changes)) = (self.release, self.strategy, &self.changes) {
+            write!(f, "; release {release}, {strategy}; {changes}")?;
+        }
+        write!(f, "; by {} at {}", self.started_by, self.started_at)?;
+        self.steps.iter().flatten().try_for_each(|step| write!(f, "\n  {}: {}", step.name, step.status))?;
+        let Some(failure) = &self.failure else { return Ok(()) };
+        write!(f, "\n  Failed in {} ({}): {}", failure.step, failure.cause, failure.message)?;
+        failure.log.iter().try_for_each(|log| write!(f, "\n{log}"))
+    }
+}

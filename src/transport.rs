@@ -1,0 +1,16 @@
+//! HTTP. Transports authenticate, decode and encode; what a request does is decided below them.
+
+mod address;
+mod bearer;
+mod body;
+mod failure;
+mod front;
+mod mcp;
+mod oauth;
+mod rest;
+mod state;
+mod trace;
+mod web;
+
+pub use address::Address;
+pub use front::Front;

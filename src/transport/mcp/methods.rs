@@ -1,0 +1,118 @@
+//! The methods, each under its span and the rate limit.
+
+use axum::http::StatusCode;
+use axum::response::Response;
+use serde_json::json;
+use serde_json::value::RawValue;
+use tracing::field::Empty;
+use tracing::{Instrument, Span};
+
+use super::exchange::{Answered, Exchange};
+use super::fault::{Fault, METHOD_NOT_FOUND};
+use super::wire::{self, CAPABILITIES, MODERN, Message, OLDER, Params};
+use super::{calls, older};
+use crate::model::name::label;
+use crate::transport::trace;
+
+/// What is listed depends on the credential, and changes only with its role.
+const CACHING: &str = r#""ttlMs":300000,"cacheScope":"private","#;
+
+/// `None` for a message that gets no response.
+pub async fn answer(exchange: &Exchange, message: Message) -> Result<Option<Answered>, Fault> {
+    let (id, method) = match (message.id, message.method) {
+        (Some(id), Some(method)) => (id, method),
+        (Some(id), None) => {
+            if let (Some(session), Ok(id)) = (&exchange.session, serde_json::from_str(id.get())) {
+                session.deliver_response(id, message.result.unwrap_or_default());
+            }
+            return Ok(None);
+        }
+        (None, _) => return Ok(None),
+    };
+    let params = message.params;
+    let tool = params.name.as_deref().filter(|_| method == "tools/call").and_then(|name| exchange.toolbox.name(name));
+    let span = span(exchange, &method, tool, &id);
+    let traceparent = trace::join(&span, params.meta.traceparent.as_deref().or(exchange.traceparent.as_deref()));
+    let work = async {
+        match method.as_str() {
+            "tools/call" => calls::call(exchange, &id, tool, params, traceparent).await,
+            _ => plain(exchange, &id, &method).await.map(Answered::from),
+        }
+    };
+    let outcome = work.instrument(span.clone()).await;
+    match &outcome {
+        Ok(Answered { error: None, .. }) => {}
+        Ok(_) => trace::fail(&span, "tool_error"),
+        Err(fault) => trace::fail(&span, &fault.code.to_string()),
+    }
+    outcome.map(Some).map_err(|fault| fault.about(Some(&id)))
+}
+
+pub async fn initialize(exchange: &Exchange, id: &RawValue, params: &Params) -> Result<Response, Fault> {
+    let span = span(exchange, "initialize", None, id);
+    trace::join(&span, params.meta.traceparent.as_deref().or(exchange.traceparent.as_deref()));
+    let work = async {
+        exchange.shared.control.admit(&exchange.caller).await?;
+        older::initialize(&exchange.shared, &exchange.caller, exchange.toolbox.instructions(), id, params).await
+    };
+    work.instrument(span).await
+}
+
+async fn plain(exchange: &Exchange, id: &RawValue, method: &str) -> Result<Vec<u8>, Fault> {
+    exchange.shared.control.admit(&exchange.caller).await?;
+    let kind = exchange.kind("complete");
+    let result = |pieces: &[&str]| {
+        wire::result(id, kind, pieces.iter().map(|piece| piece.len()).sum(), |out| wire::push(out, pieces))
+    };
+    match (method, kind) {
+        ("ping", None) => Ok(result(&[])),
+        ("tools/list", _) => Ok(result(&[
+            kind.map_or("", |_| CACHING),
+            r#""tools":"#,
+            &exchange.toolbox.list(&exchange.caller, exchange.toolsets),
+        ])),
+        ("server/discover", Some(_)) => {
+            let versions = json!(Vec::from_iter([MODERN].iter().chain(&OLDER))).to_string();
+            let instructions = json!(exchange.toolbox.instructions()).to_string();
+            Ok(result(&[
+                CACHING,
+                r#""supportedVersions":"#,
+                &versions,
+                r#","capabilities":"#,
+                CAPABILITIES,
+                r#","instructions":"#,
+                &instructions,
+            ]))
+        }
+        // In a session, 404 would tell the client that the session is gone.
+        _ => Err(Fault::new(
+            kind.map_or(StatusCode::OK, |_| StatusCode::NOT_FOUND),
+            METHOD_NOT_FOUND,
+            format!("There is no method `{}`.", label(method)),
+        )),
+    }
+}
+
+fn span(exchange: &Exchange, method: &str, tool: Option<&str>, id: &RawValue) -> Span {
+    // A span's name must come from a small set, whatever a client sends.
+    let known = || {
+        ["initialize", "ping", "server/discover", "tools/call", "tools/list"]
+            .into_iter()
+            .find(|known| *known == method)
+            .unwrap_or("_OTHER")
+    };
+    tracing::debug_span!(
+        parent: None,
+        "mcp",
+        otel.name = tool.map_or_else(|| known().to_owned(), |tool| format!("tools/call {tool}")),
+        otel.kind = "server",
+        mcp.method.name = known(),
+        mcp.protocol.version = (method != "initialize").then(|| exchange.version()),
+        mcp.session.id = exchange.session.as_ref().map(|live| live.session.id.as_str()),
+        jsonrpc.request.id = id.get().trim_matches('"'),
+        gen_ai.tool.name = tool,
+        gen_ai.operation.name = tool.map(|_| "execute_tool"),
+        error.type = Empty,
+        otel.status_code = Empty,
+    )
+}

@@ -1,0 +1,69 @@
+//! Turning a template, or an error, into a response with the headers that every page has.
+
+use askama::Template;
+use axum::http::HeaderValue;
+use axum::http::header::{CONTENT_SECURITY_POLICY, REFERRER_POLICY, X_CONTENT_TYPE_OPTIONS, X_FRAME_OPTIONS};
+use axum::response::{Html, IntoResponse, Response};
+
+use crate::model::error::Error;
+use crate::transport::failure;
+
+const POLICY: &str = "default-src 'none'; style-src 'self'; img-src 'self' data:; base-uri 'none'; frame-ancestors 'none'; form-action 'self'";
+
+pub type Page = Result<Response, Halt>;
+
+/// Why a page is not shown.
+pub enum Halt {
+    Failed(Error),
+    Elsewhere(Box<Response>),
+}
+
+/// What the frame of a page shows of the signed-in person.
+#[derive(Clone)]
+pub struct Viewer {
+    pub login: String,
+    pub csrf: String,
+}
+
+#[derive(Template)]
+#[template(path = "web/error.html")]
+struct ErrorPage<'a> {
+    viewer: Option<Viewer>,
+    error: &'a Error,
+}
+
+pub fn page(template: &impl Template) -> Page {
+    let headers = [
+        (CONTENT_SECURITY_POLICY, POLICY),
+        (X_FRAME_OPTIONS, "DENY"),
+        (X_CONTENT_TYPE_OPTIONS, "nosniff"),
+        (REFERRER_POLICY, "same-origin"),
+    ];
+    Ok(failure::uncached((headers, Html(template.render().map_err(Error::internal)?)).into_response()))
+}
+
+/// Browsers hold the redirect that answers a form to the form's own policy.
+pub fn allow_form_target(mut response: Response, scheme: &str) -> Response {
+    response
+        .headers_mut()
+        .extend(HeaderValue::try_from(format!("{POLICY} {scheme}:")).map(|policy| (CONTENT_SECURITY_POLICY, policy)));
+    response
+}
+
+impl From<Error> for Halt {
+    fn from(error: Error) -> Self {
+        Self::Failed(error)
+    }
+}
+
+impl IntoResponse for Halt {
+    fn into_response(self) -> Response {
+        match self {
+            Self::Elsewhere(response) => *response,
+            Self::Failed(error) => {
+                error.cause().inspect(|cause| tracing::error!(code = %error.code(), cause, "a page failed"));
+                failure::mark(page(&ErrorPage { viewer: None, error: &error }).unwrap_or_default(), &error)
+            }
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! The session cookie, and the token that proves a request came from one of Pawl's own pages.
+
+use axum::http::header::{COOKIE, SET_COOKIE};
+use axum::http::{HeaderMap, Uri};
+use axum::response::{IntoResponse, Redirect, Response};
+use cookie::{Cookie, SameSite};
+
+use super::fields::Fields;
+use super::render::{Halt, Viewer};
+use crate::control::SignedIn;
+use crate::model::access::{Caller, Via};
+use crate::model::error::{Code, Error, Result};
+use crate::model::secret::Secret;
+use crate::transport::address::Address;
+use crate::transport::state::Shared;
+
+pub struct Person {
+    pub signed_in: SignedIn,
+    pub viewer: Viewer,
+    pub secret: Secret,
+}
+
+impl Person {
+    /// Sends anyone else to sign in, and back to `uri` afterwards.
+    pub async fn of(shared: &Shared, headers: &HeaderMap, uri: &Uri) -> Result<Self, Halt> {
+        Self::find(shared, headers).await?.ok_or_else(|| {
+            let next = uri.path_and_query().map_or("/", |target| target.as_str());
+            let login =
+                form_urlencoded::Serializer::for_suffix("/login?".to_owned(), 7).append_pair("next", next).finish();
+            Halt::Elsewhere(Redirect::to(&login).into_response().into())
+        })
+    }
+
+    /// The fields of a form that one of this session's pages sent.
+    pub fn form(&self, shared: &Shared, body: &[u8]) -> Result<Fields> {
+        let form = Fields::parse(body);
+        self.check_csrf(shared, form.get("csrf")).map(|()| form)
+    }
+
+    async fn find(shared: &Shared, headers: &HeaderMap) -> Result<Option<Self>> {
+        let Some(secret) = session_cookie(&shared.address, headers) else { return Ok(None) };
+        let Some(signed_in) = shared.control.accounts.signed_in(secret.expose()).await? else { return Ok(None) };
+        let viewer = Viewer {
+            login: signed_in.caller(None, Via::Web)?.login.clone(),
+            csrf: shared.control.sign(&("csrf", &secret))?,
+        };
+        Ok(Some(Self { signed_in, viewer, secret }))
+    }
+
+    fn check_csrf(&self, shared: &Shared, token: Option<&str>) -> Result<()> {
+        if token.is_some_and(|token| shared.control.is_signed(&("csrf", &self.secret), token)) {
+            return Ok(());
+        }
+        Err(Error::new(Code::Forbidden, "This request did not come from one of Pawl's pages.")
+            .next("Load the page again, and retry."))
+    }
+}
+
+/// The signed-in person behind a REST request, which must carry their page's token in `X-CSRF-Token`.
+pub async fn caller_of_script(shared: &Shared, headers: &HeaderMap) -> Result<Option<Caller>> {
+    let Some(person) = Person::find(shared, headers).await? else { return Ok(None) };
+    let text = |name| headers.get(name).and_then(|value| value.to_str().ok());
+    person.check_csrf(shared, text("x-csrf-token"))?;
+    person.signed_in.caller(text("x-pawl-organization").map(str::parse).transpose()?, Via::Web).map(Some)
+}
+
+pub fn session_cookie(address: &Address, headers: &HeaderMap) -> Option<Secret> {
+    let cookies = headers.get_all(COOKIE).iter().filter_map(|line| line.to_str().ok()).flat_map(Cookie::split_parse);
+    cookies.flatten().find(|cookie| cookie.name() == name(address)).map(|cookie| cookie.value().into())
+}
+
+/// Redirects to `to`, and sets the session cookie or, without a secret, removes it.
+pub fn redirect_with(address: &Address, secret: Option<&Secret>, to: &str) -> Response {
+    let lifetime = secret.and_then(|_| SignedIn::LIFETIME.try_into().ok()).unwrap_or_default();
+    // Lax, so that a link from a chat opens signed in. Forms are protected by their token.
+    let cookie = Cookie::build((name(address), secret.map_or("", Secret::expose)))
+        .path("/")
+        .http_only(true)
+        .same_site(SameSite::Lax);
+    ([(SET_COOKIE, cookie.secure(address.is_https()).max_age(lifetime).to_string())], Redirect::to(to)).into_response()
+}
+
+/// Over https the prefix keeps a sibling domain, such as a service's, from planting the cookie.
+fn name(address: &Address) -> &'static str {
+    if address.is_https() { "__Host-pawl_session" } else { "pawl_session" }
+}
