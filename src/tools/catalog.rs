@@ -181,6 +181,7 @@ impl Toolbox for Catalog {
 
     async fn call(self: Arc<Self>, mut call: ToolCall) -> ToolReply {
         let (id, arguments) = (call.request.id, std::mem::take(&mut call.arguments));
+        call.answers.take_if(|answers| answers.state.is_empty());
         let answered = match &call.answers {
             Some(answers) => Box::pin(asking::take_answer(&self.control, &call.request.caller, answers)).await,
             None => Ok(true),

@@ -33,7 +33,8 @@ pub struct ToolCall {
     pub name: &'static str,
     pub arguments: Value,
     pub elicitation: Elicitation,
-    /// Present when the call goes on after an [`Ask`]. The transport vouches for its state.
+    /// Present when the call goes on after an [`Ask`]. The transport vouches for its state, which is empty
+    /// where a client volunteers answers.
     pub answers: Option<Answers>,
 }
 

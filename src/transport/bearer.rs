@@ -43,19 +43,25 @@ pub fn challenge(
     error: &Error,
     credential: Option<&Credential>,
 ) -> Option<HeaderValue> {
-    let problem = match (error.code(), credential.map(|credential| credential.kind)) {
+    let problem = match (error.code(), credential.map(|credential| (credential.id, credential.kind))) {
         (Code::Unauthenticated, _) if presented(headers).is_some() => {
             format!(r#"error="invalid_token", scope="{}""#, OAuthScope::Read)
         }
         (Code::Unauthenticated, _) => format!(r#"scope="{}""#, OAuthScope::Read),
-        (Code::InsufficientScope, Some(Kind::Grant(granted))) => {
+        (Code::InsufficientScope, Some((grant, Kind::Grant(granted)))) => {
             // With what is already granted, since a client asks for exactly this next.
             let scopes: Vec<&str> = granted
                 .iter()
                 .map(Into::into)
                 .chain(error.details().missing_scopes.iter().flatten().copied())
                 .collect();
-            format!(r#"error="insufficient_scope", scope="{}""#, scopes.join(" "))
+            // A client gives up on a challenge that it has seen before, so the second one reads differently.
+            let hint = if shared.control.accounts.note_challenge(grant) {
+                r#", error_description="Refreshing adds no scope""#
+            } else {
+                ""
+            };
+            format!(r#"error="insufficient_scope", scope="{}"{hint}"#, scopes.join(" "))
         }
         _ => return None,
     };

@@ -7,7 +7,7 @@ use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use sha2::{Digest, Sha256};
 
-use super::service::Accounts;
+use super::service::{Accounts, StepUp};
 use super::tokens::row;
 use crate::model::access::{Authority, Caller, Issued, Key, OAuthClient, OAuthScopes, Projects, Resource};
 use crate::model::audit::{Actor, AuditRow};
@@ -128,8 +128,25 @@ impl Accounts {
         if !scopes.is_superset(asked) {
             return Err(Error::new(Code::InsufficientScope, "More scopes need the person's consent. Authorize again."));
         }
+        match self.step_ups.remove(&grant) {
+            Some(StepUp::ChallengedAgain) => {
+                return Err(Error::new(Code::Forbidden, "Refreshing adds no scope. Authorize again."));
+            }
+            Some(StepUp::Challenged) => self.step_ups.insert(grant, StepUp::Refreshed),
+            _ => {}
+        }
         tx.save_key(token, &Key::Refresh { grant, resource, spent: true }, None).await?;
         Self::issue(tx, issued, scopes, resource, wanted).await
+    }
+
+    /// Notes that a grant was told it lacks a scope, and says whether it has just tried refreshing for that.
+    ///
+    /// The TypeScript SDK answers a challenge by refreshing, and asks for consent only once a refresh
+    /// is refused. So the second refresh in such a loop is refused, without spending its token.
+    pub fn note_challenge(&self, grant: CredentialId) -> bool {
+        let is_looping = self.step_ups.get(&grant) == Some(StepUp::Refreshed);
+        self.step_ups.insert(grant, if is_looping { StepUp::ChallengedAgain } else { StepUp::Challenged });
+        is_looping
     }
 
     /// Ends the grant behind an access or refresh token of this client. Any other token is ignored.

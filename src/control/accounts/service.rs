@@ -11,6 +11,7 @@ use tokio::sync::Semaphore;
 use crate::model::access::{Caller, Credential, OAuthClient, Projects, Resource};
 use crate::model::audit::AuditRow;
 use crate::model::error::Result;
+use crate::model::id::CredentialId;
 use crate::store::{Store, Tx};
 
 pub struct Accounts {
@@ -20,6 +21,7 @@ pub struct Accounts {
     /// Rises with every change of access in this process, which outdates every cached bearer.
     pub(super) epoch: Arc<AtomicU64>,
     pub(super) sign_in_attempts: Cache<String, Arc<AtomicU64>>,
+    pub(super) step_ups: Cache<CredentialId, StepUp>,
     pub(super) client_documents: Cache<String, OAuthClient>,
     /// Hashing a password takes a core and 19 MiB.
     pub(super) hashing: Arc<Semaphore>,
@@ -32,6 +34,14 @@ pub(super) struct Cached {
     pub fresh_until: Instant,
 }
 
+/// How far a client has got in answering a scope challenge by refreshing, which cannot help it.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum StepUp {
+    Challenged,
+    Refreshed,
+    ChallengedAgain,
+}
+
 impl Accounts {
     /// How long a change made by another process can go unnoticed.
     pub const CACHED_FOR: Duration = Duration::from_millis(500);
@@ -42,6 +52,7 @@ impl Accounts {
             bearers: DashMap::new(),
             epoch: Arc::default(),
             sign_in_attempts: Cache::builder().max_capacity(100_000).time_to_live(Duration::from_secs(60)).build(),
+            step_ups: Cache::builder().max_capacity(10_000).time_to_live(Duration::from_secs(10)).build(),
             client_documents: Cache::builder().max_capacity(1000).time_to_live(Duration::from_secs(600)).build(),
             hashing: Semaphore::new(1).into(),
         }

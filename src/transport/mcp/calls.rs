@@ -16,7 +16,7 @@ use crate::actors::AuditLog;
 use crate::control::Progress;
 use crate::model::audit::{AuditRow, TOOL_CALL, trace_id};
 use crate::model::name::label;
-use crate::tools::{Rendered, Request, ToolCall, ToolReply};
+use crate::tools::{Answers, Rendered, Request, ToolCall, ToolReply};
 
 /// Writes the call's row however the call ends, a client that hangs up included.
 struct Audited<'a> {
@@ -76,6 +76,8 @@ pub async fn call(
     if let (Some(state), None) = (params.request_state, &exchange.session) {
         let answers = elicit::resume(exchange, &call, &state, params.input_responses.unwrap_or_default());
         call.answers = Some(answers.inspect_err(|_| audited.note("invalid_request_state", None))?);
+    } else {
+        call.answers = params.input_responses.map(|given| Answers { state: String::new(), given });
     }
     let mut rendered = loop {
         // Only a client that can be asked something may need the call a second time.

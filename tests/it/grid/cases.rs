@@ -1,0 +1,111 @@
+//! For each operation, arguments with which it can succeed. A new operation has none, and so fails the
+//! tests that call every operation until it is given some here.
+
+use crate::harness::*;
+
+/// A running service with two releases, and the means to set more up beside it.
+pub struct Ground {
+    pub owner: Browser,
+    pub web: Service,
+    /// `staging` or `production`.
+    pub stage: &'static str,
+}
+
+pub fn unique() -> String {
+    format!("n{}", rand::random::<u32>())
+}
+
+impl Ground {
+    pub async fn new(pawl: &Pawl, owner: &Browser, stage: &'static str) -> Self {
+        let web = pawl.deploy(&pawl.unguarded(), &format!("{stage}-shop/{stage}/web"), json!({})).await;
+        web.release("2").await;
+        Self { owner: owner.clone(), web, stage }
+    }
+
+    /// Makes whatever a successful call would use up.
+    pub async fn arguments(&self, operation: &str, caller: Option<&Agent>) -> Value {
+        let (web, owner) = (&self.web, &self.owner);
+        let [project, environment] = [1, 2].map(|parts| web.path.split('/').take(parts).collect::<Vec<_>>().join("/"));
+        match operation {
+            "whoami" | "getOverview" | "getRecentChanges" | "listProjects" | "listEnvironments" | "listServices"
+            | "listApprovals" => json!({}),
+            "listTokens" | "listMembers" | "listAudit" => json!({"limit": 200}),
+            "searchResources" | "findOperation" => json!({"query": "web"}),
+            "callOperation" => json!({"operationId": "whoami"}),
+            "getService" => web.arguments(json!({"detail": "full"})),
+            "tailLogs" | "reviewChanges" | "verifyService" | "listDeployments" | "listVariables" | "startLogWatch"
+            | "discardChanges" => web.arguments(json!({})),
+            "waitForTask" | "getTaskLogs" => json!({"task": self.deployment(0).await["id"]}),
+            "getDeployment" => json!({"deployment": self.deployment(0).await["id"]}),
+            "readLogWatch" | "stopLogWatch" => json!({"watchId": self.watch(caller).await}),
+            "getProject" => json!({"project": project}),
+            "getEnvironment" => json!({"environment": environment}),
+            "createProject" | "createToken" => json!({"name": unique()}),
+            "updateProject" => json!({"project": project, "name": unique()}),
+            "createEnvironment" => {
+                json!({"project": project, "name": unique(), "production": self.stage == "production"})
+            }
+            "updateEnvironment" => {
+                json!({"environment": self.new_environment().await, "production": self.stage != "production"})
+            }
+            "deleteEnvironment" => json!({"environment": self.new_environment().await}),
+            "deleteProject" => json!({"project": self.new_environment().await.split('/').next()}),
+            "createService" => json!({"environment": environment, "name": unique()}),
+            "updateService" => json!({"service": self.new_service().await, "name": unique()}),
+            "deleteService" => json!({"service": self.new_service().await}),
+            "stageChanges" => json!({"service": self.new_service().await, "ifMatch": 1, "config": {"replicas": 2}}),
+            "setVariable" => web.arguments(json!({"name": "GENERATED", "generate": {}})),
+            "deleteVariable" => json!({"service": self.new_service().await, "name": "A"}),
+            "applyChanges" => json!({"services": [{"service": self.new_service().await, "expectedGeneration": 1}]}),
+            "rollbackService" => web.arguments(json!({"to": self.deployment(1).await["id"]})),
+            "getApproval" => json!({"approval": self.new_request().await}),
+            "decideApproval" => json!({"approval": self.new_request().await, "decision": "decline"}),
+            "revealSecret" => web.arguments(json!({"name": "VERSION"})),
+            "revokeToken" => json!({"credential": owner.call("createToken", json!({"name": unique()})).await["id"]}),
+            "addMember" => json!({"login": unique(), "role": "viewer"}),
+            "updateMember" => json!({"login": self.new_member().await, "role": "developer"}),
+            "removeMember" => json!({"login": self.new_member().await}),
+            _ => panic!("{operation} is not classified: give it arguments here, and review its rows in the snapshot"),
+        }
+    }
+
+    async fn deployment(&self, age: usize) -> Value {
+        self.web.call("deployment_list", json!({})).await["items"][age].take()
+    }
+
+    async fn watch(&self, caller: Option<&Agent>) -> Value {
+        let path = format!("/services/{}/watches", self.web.path.replace('/', "%2F"));
+        let started = match caller {
+            Some(caller) => caller.rest("POST", &path, json!({})).await.1["watchId"].take(),
+            None => Value::Null,
+        };
+        if started.is_null() { json!("wch_0000000000000001") } else { started }
+    }
+
+    async fn new_environment(&self) -> String {
+        let project = self.owner.call("createProject", json!({"name": unique()})).await["project"].take();
+        text(
+            &self.owner.call("createEnvironment", json!({"project": project, "name": self.stage})).await["environment"],
+        )
+        .to_owned()
+    }
+
+    async fn new_service(&self) -> Value {
+        let (environment, config) =
+            (self.web.path.rsplit_once('/').unwrap().0, json!({"command": ["false"], "port": 80}));
+        let service = json!({"environment": environment, "name": unique(), "config": config, "variables": [{"name": "A", "value": "x"}]});
+        self.owner.call("createService", service).await["service"].take()
+    }
+
+    async fn new_member(&self) -> Value {
+        self.owner.call("addMember", json!({"login": unique(), "role": "viewer"})).await["login"].take()
+    }
+
+    async fn new_request(&self) -> Value {
+        let token = self.owner.call("createToken", json!({"name": unique(), "preset": "configure"})).await;
+        let environment = self.new_environment().await;
+        self.owner.call("updateEnvironment", json!({"environment": environment, "production": true})).await;
+        let asker = Agent { token: text(&token["token"]).into(), ..self.web.agent.clone() };
+        asker.fails("environment_delete", json!({"environment": environment}), "confirmation_required").await["approvalId"].take()
+    }
+}

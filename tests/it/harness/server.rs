@@ -1,0 +1,134 @@
+//! The server process and its data folder.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+use std::path::PathBuf;
+use std::process::{Child, Command, Output, Stdio};
+
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use sqlx::{Connection, SqliteConnection};
+use tempfile::TempDir;
+
+use super::service::workload;
+
+pub struct Pawl {
+    pub url: String,
+    pub proxy: String,
+    /// What `serve` printed.
+    pub greeting: String,
+    pub folder: TempDir,
+    variables: Vec<(String, String)>,
+    process: Option<Child>,
+}
+
+pub fn http() -> reqwest::Client {
+    pawl::net::fetch::install_tls();
+    pawl::net::fetch::client_for(&"http://localhost".parse().unwrap())
+        .pool_idle_timeout(std::time::Duration::from_secs(5))
+        .build()
+        .unwrap()
+}
+
+impl Pawl {
+    pub fn start() -> Self {
+        Self::start_with(&[])
+    }
+
+    pub fn start_with(variables: &[(&str, &str)]) -> Self {
+        let mut pawl = Self::stopped(variables);
+        pawl.serve();
+        pawl
+    }
+
+    pub fn stopped(variables: &[(&str, &str)]) -> Self {
+        let variables = variables.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
+        let (url, proxy) = ("http://127.0.0.1:0".to_owned(), "127.0.0.1:0".to_owned());
+        Self { url, proxy, greeting: String::new(), folder: tempfile::tempdir().unwrap(), variables, process: None }
+    }
+
+    pub fn set(&mut self, name: &str, value: &str) {
+        self.variables.push((name.into(), value.into()));
+    }
+
+    /// After a stop, it comes back at the same addresses.
+    pub fn serve(&mut self) {
+        let log = File::options().create(true).append(true).open(self.folder.path().join("stderr")).unwrap();
+        let mut command = self.command(&format!("serve --listen {} --proxy-listen {}", &self.url[7..], self.proxy));
+        let mut process = command.stdout(Stdio::piped()).stderr(log).spawn().unwrap();
+        let lines = BufReader::new(process.stdout.as_mut().unwrap()).lines().map_while(Result::ok);
+        self.greeting = lines.take_while(|line| !line.contains("pawl connect")).collect::<Vec<_>>().join("\n");
+        self.process = Some(process);
+        let after = |label: &str| Some(self.greeting.split_once(label)?.1.split_whitespace().next()?.to_owned());
+        let own = after("Listening on").map(|address| format!("http://{address}"));
+        let url = own
+            .or(after("Approvals").map(|url| url.replace("/approvals", "")))
+            .unwrap_or_else(|| panic!("no start: {}", self.log()));
+        (self.url, self.proxy) = (url, format!("127.0.0.1:{}", after(".localhost:").unwrap()));
+    }
+
+    pub fn stop(&mut self, signal: Signal) {
+        if let Some(mut process) = self.process.take() {
+            kill(Pid::from_raw(process.id().cast_signed()), signal).unwrap();
+            process.wait().unwrap();
+        }
+    }
+
+    pub fn restart(&mut self, signal: Signal) {
+        self.stop(signal);
+        self.serve();
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.process.as_ref().unwrap().id()
+    }
+
+    pub fn data(&self) -> PathBuf {
+        self.folder.path().join("data")
+    }
+
+    /// Pawl's own log.
+    pub fn log(&self) -> String {
+        std::fs::read_to_string(self.folder.path().join("stderr")).unwrap_or_default()
+    }
+
+    pub fn try_cli(&self, arguments: &str) -> Output {
+        self.command(arguments).output().unwrap()
+    }
+
+    pub fn cli(&self, arguments: &str) -> String {
+        let output = self.try_cli(arguments);
+        assert!(output.status.success(), "pawl {arguments}: {}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8(output.stdout).unwrap().trim().to_owned()
+    }
+
+    /// The error of a command that must fail.
+    pub fn cli_error(&self, arguments: &str) -> String {
+        let output = self.try_cli(arguments);
+        assert!(!output.status.success(), "pawl {arguments} succeeded");
+        String::from_utf8(output.stderr).unwrap()
+    }
+
+    /// For injecting faults, and for seeing what is on disk.
+    pub async fn database(&self) -> SqliteConnection {
+        SqliteConnection::connect(&format!("sqlite:{}", self.data().join("pawl.db").display())).await.unwrap()
+    }
+
+    fn command(&self, arguments: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_pawl"));
+        command.args(arguments.split_whitespace()).env_clear().env("PAWL_DATA_DIR", self.data());
+        command.env("PAWL_ALLOW_READ", workload().parent().unwrap()).envs(self.variables.iter().cloned());
+        command
+    }
+}
+
+impl Drop for Pawl {
+    fn drop(&mut self) {
+        self.stop(Signal::SIGKILL);
+        if std::thread::panicking() {
+            eprintln!("Pawl's log:\n{}", self.log());
+        } else {
+            assert!(!self.log().contains("panicked"), "{}", self.log());
+        }
+    }
+}

@@ -1,0 +1,29 @@
+//! Tests of the real binary through its public interfaces, in one test binary so that it links once.
+
+mod access;
+mod approvals;
+mod arguments;
+mod audit;
+mod catalog;
+mod command_line;
+mod confinement;
+mod elicitation;
+mod grid;
+mod harness;
+mod layers;
+mod logs;
+mod oauth;
+mod pages;
+mod properties;
+mod protocol;
+mod recovery;
+mod replay;
+mod rest;
+mod rmcp_client;
+mod rollouts;
+mod secrets;
+mod selectors;
+mod sessions;
+mod staging;
+mod traces;
+mod waits;
