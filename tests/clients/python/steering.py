@@ -1,0 +1,144 @@
+"""Schemathesis hooks that point most generated requests at things that exist, and keep a journal.
+
+Generated commands, addresses and ports must never run. So a request that carries a `config` goes to
+production, where it can be staged but not applied, and every generated hostname ends in `.localhost`.
+"""
+
+import functools
+import json
+import os
+import random
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+from urllib.request import Request, urlopen
+
+import schemathesis
+from schemathesis import Case, HookContext, Response
+
+Json = dict[str, Any]
+
+LIVE = "demo/staging/web"
+GUARDED = "demo/production/web"
+STEERED_SHARE = 0.85
+# These would take the demo away from later requests, so they get something of their own.
+CONSUMING = {"updateProject", "deleteProject", "updateEnvironment", "deleteEnvironment", "deleteService"}
+
+chance = random.Random(1)
+
+
+@schemathesis.hook
+def before_call(context: HookContext, case: Case[Any], kwargs: Json) -> None:
+    operation = case.operation.definition.raw["operationId"]
+    body: Json = case.body if isinstance(case.body, dict) else {}
+    path, query = case.path_parameters, case.query
+    is_risky = "config" in body or "volumes" in body
+    # Schemathesis reuses ids from responses, so even a request that is left alone may hit the demo.
+    if is_risky or operation in {*CONSUMING, "updateService"} or chance.random() < STEERED_SHARE:
+        service = GUARDED if is_risky or operation == "updateService" else LIVE
+        for name in path:
+            path[name] = quote(real(name, operation, service) or str(path[name]), safe="")
+        for fields in (query, body):
+            for name in fields.keys() & {"project", "environment", "service", "server"}:
+                if isinstance(fields[name], str):
+                    fields[name] = real(name, operation, service)
+        steer_generations(body, service)
+        if operation == "updateService":
+            body.pop("name", None)
+    for fields in (query, body):
+        stay_on_loopback(fields)
+    if "waitSeconds" in json.dumps(case.operation.definition.raw.get("requestBody")):
+        shorten_wait(body)
+    elif any(parameter["name"] == "waitSeconds" for parameter in case.operation.definition.raw["parameters"]):
+        shorten_wait(query)
+
+
+@schemathesis.hook
+def after_call(context: HookContext, case: Case[Any], response: Response) -> None:
+    described = case.operation.definition.raw
+    entry = {"operation": described["operationId"], "effect": described["x-effect"], "status": response.status_code}
+    with Path(os.environ["STEERING_JOURNAL"]).open("a") as journal:
+        print(json.dumps(entry), file=journal)
+
+
+def real(name: str, operation: str, service: str) -> str | None:
+    """A value of the parameter `name` that the server knows."""
+    if operation in CONSUMING:
+        return disposable(name)
+    match name:
+        case "project":
+            return disposable(name) if operation == "createEnvironment" else "demo"
+        case "environment":
+            return service.rpartition("/")[0]
+        case "service":
+            return service
+        case "server":
+            return "local"
+        case "task" | "deployment":
+            return str(api(f"/services/{quote(LIVE, safe='')}/deployments")["items"][0]["id"])
+        case "name":
+            api(f"/services/{quote(LIVE, safe='')}/variables/SPARE", {"value": unique()}, "PUT")
+            return "SPARE"
+        case "watchId":
+            return watch()
+        case "approval":
+            return os.environ["STEERING_APPROVAL"]
+        case "operationId":
+            return "getOverview"
+    return None
+
+
+def steer_generations(body: Json, service: str) -> None:
+    def generation() -> int:
+        return int(api(f"/services/{quote(service, safe='')}")["generation"])
+
+    if isinstance(body.get("ifMatch"), int):
+        body["ifMatch"] = generation()
+    if isinstance(body.get("services"), list) and body["services"]:
+        body["services"] = [{"service": service, "expectedGeneration": generation()}]
+        for rival in ("environment", "confirmPending", "planHash"):
+            body.pop(rival, None)
+
+
+def shorten_wait(fields: Json) -> None:
+    """A wait of the wrong type or sign stays, since it must be refused."""
+    wait = fields.get("waitSeconds")
+    if wait is None or str(wait).replace(".", "", 1).isdecimal():
+        fields["waitSeconds"] = 0
+
+
+def stay_on_loopback(fields: Json) -> None:
+    if isinstance(fields.get("path"), str):
+        fields["path"] = "/" + fields["path"].lstrip("/\\")
+    domains = fields.get("domains")
+    if isinstance(domains, dict) and isinstance(domains.get("add"), list):
+        domains["add"] = [f"{name}.localhost" if isinstance(name, str) else name for name in domains["add"]]
+    elif isinstance(domains, list):
+        fields["domains"] = [f"{name}.localhost" if isinstance(name, str) else name for name in domains]
+
+
+def disposable(kind: str) -> str:
+    if kind == "server":
+        return "local"
+    made = api("/projects", {"name": unique()})["id"]
+    if kind != "project":
+        made = api(f"/projects/{made}/environments", {"name": "spare"})["id"]
+    if kind == "service":
+        made = api(f"/environments/{made}/services", {"name": "spare"})["id"]
+    return str(made)
+
+
+@functools.cache
+def watch() -> str:
+    return str(api(f"/services/{quote(GUARDED, safe='')}/watches", {})["watchId"])
+
+
+def unique() -> str:
+    return f"spare-{chance.getrandbits(48):x}"
+
+
+def api(path: str, body: Json | None = None, method: str | None = None) -> Json:
+    headers = {"Authorization": f"Bearer {os.environ['STEERING_TOKEN']}", "Content-Type": "application/json"}
+    data = None if body is None else json.dumps(body).encode()
+    with urlopen(Request(f"{os.environ['STEERING_ORIGIN']}/api/v1{path}", data, headers, method=method)) as response:
+        return dict(json.load(response))
