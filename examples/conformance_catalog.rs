@@ -97,13 +97,14 @@ async fn report_progress(call: &ToolCall) -> ToolReply {
     say("Done.")
 }
 
-/// The state is the key of the form that was put last. A form that got no answer is put again.
+/// The state is the key of the form that was put last; answers without one are to the first form. A form that
+/// got no answer is put again.
 fn ask(call: &ToolCall, forms: &[Form]) -> ToolReply {
     let round = |answers: &Answers| {
-        let asked = forms.iter().position(|form| form.key == answers.state)?;
-        Some(asked + usize::from(answers.given.contains_key(&answers.state)))
+        let asked = forms.iter().position(|form| form.key == answers.state).unwrap_or(0);
+        asked + usize::from(forms.get(asked).is_some_and(|form| answers.given.contains_key(form.key)))
     };
-    let Some(Form { key, fields }) = forms.get(call.answers.as_ref().and_then(round).unwrap_or(0)) else {
+    let Some(Form { key, fields }) = forms.get(call.answers.as_ref().map_or(0, round)) else {
         let given = call.answers.iter().flat_map(|answers| answers.given.values());
         let given: String =
             given.map(|answer| format!(" action={}, content={}", answer.action, answer.content)).collect();

@@ -26,7 +26,7 @@ export async function runSuite(flags: string[], onLine?: (line: string) => Promi
   const scenarios = new Map<string, Check[]>();
   for (const file of globSync("*/checks.json", { cwd: output.path })) {
     // A folder is named <kind>-<scenario>-<time>.
-    const scenario = dirname(file).replace(/^(server|authorization)-|-\d{4}-\d\d-\d\dT.*$/g, "");
+    const scenario = dirname(file).replace(/^(authorization-)?server-|-\d{4}-\d\d-\d\dT.*$/g, "");
     scenarios.set(scenario, JSON.parse(readFileSync(join(output.path, file), "utf8")));
   }
   return scenarios;
