@@ -17,7 +17,7 @@ mod tasks;
 mod upkeep;
 mod vault;
 
-pub use audit::AuditFilter;
+pub use audit::{AuditBatch, AuditFilter};
 pub use database::{Store, Tx};
 pub use tasks::{Lease, LogRange};
 pub use vault::Vault;

@@ -11,6 +11,7 @@ mod listing;
 mod operation;
 mod ops;
 mod prelude;
+mod recent;
 mod reply;
 mod schema;
 mod table;

@@ -16,10 +16,10 @@ use crate::model::audit::AuditRow;
 use crate::model::error::Result;
 use crate::model::id::AuditId;
 use crate::model::time::Timestamp;
-use crate::store::Store;
+use crate::store::{AuditBatch, Store};
 
-/// With the write itself, well within the 100 ms in which a row must be on disk.
-const GATHER: Duration = Duration::from_millis(30);
+/// With the write itself, within the 100 ms in which a row must be on disk.
+const GATHER: Duration = Duration::from_millis(60);
 const MAX_WAITING: usize = 20_000;
 const PRUNE_EVERY: Duration = Duration::from_secs(600);
 
@@ -32,14 +32,14 @@ pub struct AuditLog {
 struct Shared {
     store: Store,
     waiting: Mutex<Waiting>,
-    /// Held while a batch is out of `waiting`.
-    flushing: tokio::sync::Mutex<()>,
+    /// The batch that is being written, or whose write failed.
+    writing: tokio::sync::Mutex<AuditBatch>,
     flushed: Notify,
 }
 
 #[derive(Default)]
 struct Waiting {
-    rows: Vec<AuditRow>,
+    rows: AuditBatch,
     /// Rows with a count, of which only the highest matters.
     folded: BTreeMap<AuditId, AuditRow>,
     is_flush_due: bool,
@@ -48,21 +48,25 @@ struct Waiting {
 impl AuditLog {
     pub fn start(supervisor: &Supervisor, store: Store, kept: Duration) -> Self {
         let shared =
-            Arc::new(Shared { store, waiting: Mutex::default(), flushing: Default::default(), flushed: Notify::new() });
+            Arc::new(Shared { store, waiting: Mutex::default(), writing: Default::default(), flushed: Notify::new() });
         let own = shared.clone();
         Self { shared, writer: supervisor.spawn(move || Writer { shared: own.clone(), kept }) }
     }
 
     /// Returns when there is room. Await it before doing what will be recorded.
     pub async fn ready(&self) {
-        while self.shared.waiting.lock().rows.len() >= MAX_WAITING {
+        while self.shared.waiting.lock().rows.count() >= MAX_WAITING {
             tokio::time::timeout(GATHER, self.shared.flushed.notified()).await.ok();
         }
     }
 
     pub fn record(&self, row: AuditRow) {
         let mut waiting = self.shared.waiting.lock();
-        waiting.add(row);
+        if row.count.is_none() {
+            waiting.rows.push(row);
+        } else if waiting.folded.get(&row.id).is_none_or(|held| held.count < row.count) {
+            waiting.folded.insert(row.id, row);
+        }
         if !std::mem::replace(&mut waiting.is_flush_due, true) {
             drop(waiting);
             self.writer.tell(Message::RowsWait);
@@ -75,42 +79,27 @@ impl AuditLog {
     }
 }
 
-impl Waiting {
-    fn add(&mut self, row: AuditRow) {
-        if row.count.is_none() {
-            self.rows.push(row);
-        } else if self.folded.get(&row.id).is_none_or(|held| held.count < row.count) {
-            self.folded.insert(row.id, row);
-        }
-    }
-}
-
 impl Shared {
     async fn flush(&self) -> Result<()> {
-        /// Puts back what was not committed, however the flush ends.
-        struct Batch<'a>(&'a Shared, Vec<AuditRow>);
-        impl Drop for Batch<'_> {
-            fn drop(&mut self) {
-                let mut waiting = self.0.waiting.lock();
-                self.1.drain(..).for_each(|row| waiting.add(row));
-            }
-        }
-
-        let _flushing = self.flushing.lock().await;
-        let mut batch = {
+        let mut writing = self.writing.lock().await;
+        self.write(&mut writing).await?;
+        {
             let mut waiting = self.waiting.lock();
-            let room = Vec::with_capacity(waiting.rows.len());
-            let taken = std::mem::replace(&mut *waiting, Waiting { rows: room, ..Waiting::default() });
-            let mut batch = Batch(self, taken.rows);
-            batch.1.extend(taken.folded.into_values());
-            batch
-        };
-        if !batch.1.is_empty() {
+            std::mem::swap(&mut *writing, &mut waiting.rows);
+            std::mem::take(&mut waiting.folded).into_values().for_each(|row| writing.push(row));
+            waiting.is_flush_due = false;
+        }
+        self.flushed.notify_waiters();
+        self.write(&mut writing).await
+    }
+
+    /// The batch stays as it is unless it is committed, however this ends.
+    async fn write(&self, batch: &mut AuditBatch) -> Result<()> {
+        if batch.count() > 0 {
             let mut tx = self.store.write().await?;
-            tx.audit_all(&batch.1).await?;
+            tx.audit_all(batch).await?;
             tx.commit().await?;
-            batch.1.clear();
-            self.flushed.notify_waiters();
+            batch.clear();
         }
         Ok(())
     }

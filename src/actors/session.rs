@@ -59,7 +59,7 @@ impl Sessions {
         let loaded = self.loaded.get(id).map(|live| live.clone());
         let live = match loaded {
             Some(live) => Some(live),
-            None => self.load(id).await?,
+            None => Box::pin(self.load(id)).await?,
         };
         let live = live.filter(|live| live.session.credential == credential);
         Ok(live.inspect(|live| live.used_at.store(Timestamp::now().millis(), Ordering::Relaxed)))

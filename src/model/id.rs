@@ -47,6 +47,10 @@ macro_rules! ids {
                 Timestamp::from_millis(self.0 >> COUNTER_BITS)
             }
 
+            pub fn from_number(number: i64) -> Self {
+                Self(number)
+            }
+
             pub fn number(self) -> i64 {
                 self.0
             }

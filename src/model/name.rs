@@ -70,7 +70,9 @@ pub fn hostname(text: &str) -> Result<String> {
 
 /// Someone else's text made fit to stand inside one line of ours: short, with no control characters.
 pub fn label(text: &str) -> String {
-    text.chars().filter(|&letter| !is_invisible(letter)).take(80).collect()
+    let mut label = String::with_capacity(text.len().min(80));
+    label.extend(text.chars().filter(|&letter| !is_invisible(letter)).take(80));
+    label
 }
 
 /// The text with what would not show spelled out, so that a reviewer reads what a machine will.

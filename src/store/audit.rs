@@ -1,29 +1,32 @@
-//! Rows of the audit log.
+//! Rows of the audit log. Every MCP call writes one, so this is on the hot path.
 
+use std::borrow::Cow;
+use std::ops::Range;
 use std::sync::LazyLock;
 
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use sqlx::any::AnyRow;
 use sqlx::{AssertSqlSafe, Row, SqlSafeStr, SqlStr};
 
 use super::database::{Store, Tx};
 use super::sql::{Statement, sql};
-use crate::model::audit::{AuditRow, TOOL_CALL};
-use crate::model::error::Result;
-use crate::model::id::{AuditId, CredentialId, OrgId, ProjectId, ServiceId};
+use crate::model::audit::{Actor, ActorKind, AuditRow, TOOL_CALL};
+use crate::model::error::{Error, Result};
+use crate::model::id::{ApprovalId, AuditId, CredentialId, EnvironmentId, OrgId, ProjectId, ServiceId, TaskId};
 use crate::model::time::Timestamp;
 
-const COLUMNS: usize = 7;
 /// Statements insert 1, 2, 4, … rows, so that a few prepared ones serve a batch of any size.
-const LARGEST_POWER: u32 = 6;
+const LARGEST_POWER: u32 = 9;
 
 static INSERTS: LazyLock<Vec<SqlStr>> = LazyLock::new(|| {
-    let row =
-        |row: usize| (1..=COLUMNS).map(|column| format!("${}", row * COLUMNS + column)).collect::<Vec<_>>().join(",");
+    // Unnumbered, because SQLite finds a numbered parameter by a linear search. Writing a row again
+    // replaces it, which is how a folded row's count rises and why a batch can be retried.
     let insert = |power: u32| {
-        let rows = (0..1usize << power).map(row).collect::<Vec<_>>().join("),(");
-        // Writing a row again replaces it, which is how a folded row's count rises.
         format!(
-            "INSERT INTO audit (id, org_id, project_id, service_id, credential_id, action, document) VALUES ({rows})
-            ON CONFLICT (id) DO UPDATE SET document = excluded.document"
+            "INSERT INTO audit (id, org_id, project_id, service_id, credential_id, action, document) VALUES {}
+            ON CONFLICT (id) DO UPDATE SET document = excluded.document",
+            vec!["(?,?,?,?,?,?,?)"; 1 << power].join(",")
         )
     };
     (0..=LARGEST_POWER).map(|power| AssertSqlSafe(insert(power)).into_sql_str()).collect()
@@ -40,6 +43,106 @@ pub struct AuditFilter {
     pub without_calls: bool,
 }
 
+/// Rows encoded into one buffer, so that waiting rows hold no allocations of their own.
+#[derive(Default)]
+pub struct AuditBatch {
+    rows: Vec<Columns>,
+    documents: Vec<u8>,
+}
+
+struct Columns {
+    id: AuditId,
+    org: OrgId,
+    project: Option<ProjectId>,
+    service: Option<ServiceId>,
+    credential: Option<CredentialId>,
+    action: Cow<'static, str>,
+    document: Range<usize>,
+}
+
+/// What a row holds beside its columns.
+#[serde_with::skip_serializing_none]
+#[derive(Serialize, Deserialize)]
+struct Document {
+    actor: ActorKind,
+    label: String,
+    environment: Option<EnvironmentId>,
+    target: Option<String>,
+    summary: Option<String>,
+    task: Option<TaskId>,
+    approval: Option<ApprovalId>,
+    tool: Option<Cow<'static, str>>,
+    outcome: Option<Cow<'static, str>>,
+    micros: Option<u64>,
+    trace: Option<String>,
+    arguments: Option<Map<String, Value>>,
+    count: Option<u64>,
+}
+
+impl AuditBatch {
+    pub fn push(&mut self, row: AuditRow) {
+        let AuditRow {
+            id,
+            organization: org,
+            project,
+            service,
+            action,
+            actor: Actor { kind: actor, credential, label },
+            ..
+        } = row;
+        let AuditRow {
+            environment,
+            target,
+            summary,
+            task,
+            approval,
+            tool,
+            outcome,
+            duration_micros: micros,
+            trace_id: trace,
+            arguments,
+            count,
+            ..
+        } = row;
+        let document = Document {
+            actor,
+            label,
+            environment,
+            target,
+            summary,
+            task,
+            approval,
+            tool,
+            outcome,
+            micros,
+            trace,
+            arguments,
+            count,
+        };
+        let start = self.documents.len();
+        serde_json::to_writer(&mut self.documents, &document).expect("plain data serializes into memory");
+        self.rows.push(Columns {
+            id,
+            org,
+            project,
+            service,
+            credential,
+            action,
+            document: start..self.documents.len(),
+        });
+    }
+
+    pub fn count(&self) -> usize {
+        self.rows.len()
+    }
+
+    /// Keeps the memory, for the next batch.
+    pub fn clear(&mut self) {
+        self.rows.clear();
+        self.documents.clear();
+    }
+}
+
 impl Store {
     /// Newest first.
     pub async fn audit_rows(
@@ -52,7 +155,7 @@ impl Store {
         macro_rules! select {
             ($also:literal) => {
                 concat!(
-                    "SELECT document FROM audit WHERE org_id = $1 AND id >= $2 AND id < $3 ", $also,
+                    "SELECT * FROM audit WHERE org_id = $1 AND id >= $2 AND id < $3 ", $also,
                     " AND ($4 = 0 OR project_id = $4) AND ($5 = 0 OR service_id = $5) AND ($6 = 0 OR credential_id = $6)",
                     " AND substr(action, 1, length($7)) = $7 ORDER BY id DESC LIMIT $8"
                 )
@@ -64,27 +167,68 @@ impl Store {
         let (since, before) = (filter.since.map(AuditId::first_at), before.map_or(i64::MAX, AuditId::number));
         let statement =
             sql!(text, org, since, before, filter.project, filter.service, filter.credential, &filter.action, limit);
-        self.rows(statement).await?.iter().map(|row| Ok(serde_json::from_str(row.try_get("document")?)?)).collect()
+        self.rows(statement).await?.iter().map(|row| decode(org, row)).collect()
     }
+}
+
+fn decode(organization: OrgId, row: &AnyRow) -> Result<AuditRow> {
+    let number = |column: &str| row.try_get::<i64, _>(column).map(|number| Some(number).filter(|number| *number != 0));
+    let Document {
+        actor: kind,
+        label,
+        environment,
+        target,
+        summary,
+        task,
+        approval,
+        tool,
+        outcome,
+        micros,
+        trace,
+        arguments,
+        count,
+    } = serde_json::from_str(row.try_get("document")?)?;
+    Ok(AuditRow {
+        id: AuditId::from_number(row.try_get("id")?),
+        organization,
+        action: row.try_get::<String, _>("action")?.into(),
+        actor: Actor { kind, credential: number("credential_id")?.map(CredentialId::from_number), label },
+        project: number("project_id")?.map(ProjectId::from_number),
+        service: number("service_id")?.map(ServiceId::from_number),
+        duration_micros: micros,
+        trace_id: trace,
+        environment,
+        target,
+        summary,
+        task,
+        approval,
+        tool,
+        outcome,
+        arguments,
+        count,
+    })
 }
 
 impl Tx {
     pub async fn audit(&mut self, row: AuditRow) -> Result<()> {
-        self.audit_all(&[row]).await
+        let mut batch = AuditBatch::default();
+        batch.push(row);
+        self.audit_all(&batch).await
     }
 
-    pub async fn audit_all(&mut self, mut rows: &[AuditRow]) -> Result<()> {
+    pub async fn audit_all(&mut self, batch: &AuditBatch) -> Result<()> {
+        let (mut rows, documents) = (&batch.rows[..], str::from_utf8(&batch.documents).map_err(Error::internal)?);
         while let Some(power) = rows.len().checked_ilog2().map(|power| power.min(LARGEST_POWER)) {
             let (chunk, rest) = rows.split_at(1 << power);
             let mut statement = Statement::new(INSERTS[power as usize].clone());
             for row in chunk {
                 statement.bind(row.id);
-                statement.bind(row.organization);
+                statement.bind(row.org);
                 statement.bind(row.project);
                 statement.bind(row.service);
-                statement.bind(row.actor.credential);
+                statement.bind(row.credential);
                 statement.bind(&*row.action);
-                statement.bind(serde_json::to_string(row)?);
+                statement.bind(&documents[row.document.clone()]);
             }
             self.run(statement).await?;
             rows = rest;

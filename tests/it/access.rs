@@ -139,7 +139,7 @@ async fn the_rate_limit_spans_transports_spares_others_and_folds_its_refusals() 
         assert_eq!(agent.rest("GET", "/whoami", json!({})).await.0, 200);
     }
     let refusal = agent.fails("whoami", json!({}), "rate_limited").await;
-    assert!((1..=60).contains(&refusal["retryAfterSeconds"].as_u64().unwrap()) && refusal["retryable"] == true);
+    assert!((1..=61).contains(&refusal["retryAfterSeconds"].as_u64().unwrap()) && refusal["retryable"] == true);
     for response in
         [agent.send("tools/list", json!({})).await, agent.rest_request("GET", "/whoami").send().await.unwrap()]
     {

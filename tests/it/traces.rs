@@ -42,7 +42,7 @@ fn attribute<'a>(span: &'a Value, key: &str) -> &'a Value {
 #[tokio::test]
 async fn a_call_joins_its_clients_trace_and_a_deployment_has_its_own() {
     let (sink, pawl) = Sink::collecting().await;
-    let web = pawl.stage(&pawl.agent("--scope admin --rate-limit 1000"), "shop/staging/web", json!({})).await;
+    let web = pawl.stage(&pawl.agent("--scope admin --rate-limit 600"), "shop/staging/web", json!({})).await;
     let meta = json!({"traceparent": format!("00-{TRACE}-b7ad6b7169203331-01")});
     web.agent
         .rpc("tools/call", json!({"name": "apply_changes", "arguments": web.applying().await, "_meta": meta}))

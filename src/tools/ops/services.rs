@@ -10,6 +10,9 @@ use crate::model::id::{ReleaseId, TaskId};
 use crate::model::instance::Instance;
 use crate::model::spec::Spec;
 use crate::tools::prelude::*;
+use crate::tools::recent::Recent;
+use crate::tools::reply::Rendered;
+use crate::tools::schema::schema_of;
 use crate::tools::views::{ServiceSummary, VariableView};
 
 const CONCISE_INSTANCES: usize = 10;
@@ -24,8 +27,8 @@ pub fn operations() -> Vec<Operation> {
         effect: Effect::Read,
         summary,
     };
-    vec![
-        read("listServices", "service_list", Toolset::Observe, "GET /services", "Services, with their status and generation.").handled_by(list),
+    let recent = Recent::default();
+    vec![ read("listServices", "service_list", Toolset::Observe, "GET /services", "Services, with their status and generation.").handled_by(list),
         read(
             "getService",
             "service_get",
@@ -33,8 +36,8 @@ pub fn operations() -> Vec<Operation> {
             "GET /services/{service}",
             "A service's status, generation, config, domains and instances. With detail: full, also its variables and applied config.",
         )
-        .handled_by(get)
-        .detailed(),
+        .rendered_by(schema_of::<Reply<ServiceView>>(), move |cx, input| std::future::ready(get(&cx, &input, &recent)))
+.detailed(),
         read("listVariables", "variable_list", Toolset::Config, "GET /services/{service}/variables", "A service's environment variables, secrets masked.")
             .handled_by(variables),
     ]
@@ -101,18 +104,33 @@ async fn list(cx: Arc<Cx>, List { project, environment, paging }: List) -> Resul
     })
 }
 
-async fn get(cx: Arc<Cx>, input: Get) -> Result<Reply<ServiceView>> {
+fn get(cx: &Cx, input: &Get, recent: &Recent) -> Result<Rendered> {
     let state = cx.control.service(&cx.call, &input.service)?;
+    if let Some(rendered) = recent.get(&state).filter(|_| !cx.is_full) {
+        return Ok(rendered);
+    }
+    let reply = describe(cx, &state)?;
+    // What to do next depends on who asks.
+    let (is_alike_for_all, status) =
+        (reply.suggested_calls.is_empty() && reply.warnings.is_empty() && !cx.is_full, reply.body.summary.status);
+    let rendered = cx.make_callable(reply).render()?;
+    if is_alike_for_all {
+        recent.keep(&state, status, &rendered);
+    }
+    Ok(rendered)
+}
+
+fn describe(cx: &Cx, state: &ServiceState) -> Result<Reply<ServiceView>> {
     let (service, instances) = (&state.service, state.instances.as_deref().unwrap_or_default());
     let shown = if cx.is_full { instances.len() } else { instances.len().min(CONCISE_INSTANCES) };
     let mut reply = Reply::from(ServiceView {
-        summary: ServiceSummary::of(&state),
+        summary: ServiceSummary::of(state),
         server: state.server.name.slug.clone(),
         release: service.applied.as_ref().map(|applied| applied.release_number),
         release_id: service.applied.as_ref().map(|applied| applied.release),
         deploying: service.deploying.as_ref().map(|deploying| deploying.task),
         failed_deployment: service.failed_deployment,
-        config: config(&state, &service.draft)?,
+        config: config(state, &service.draft)?,
         domains: service.draft.domains.iter().cloned().collect(),
         volumes: service
             .draft
@@ -125,10 +143,10 @@ async fn get(cx: Arc<Cx>, input: Get) -> Result<Reply<ServiceView>> {
         applied_config: service
             .applied_spec()
             .filter(|_| cx.is_full && service.is_staged())
-            .map(|spec| config(&state, spec))
+            .map(|spec| config(state, spec))
             .transpose()?,
         variables: cx.is_full.then(|| {
-            service.draft.variables.iter().map(|(name, variable)| VariableView::of(&state, name, variable)).collect()
+            service.draft.variables.iter().map(|(name, variable)| VariableView::of(state, name, variable)).collect()
         }),
     });
     if shown < instances.len() {

@@ -44,7 +44,7 @@ pub async fn call(
     exchange: &Exchange,
     id: &RawValue,
     tool: Option<&'static str>,
-    params: Params,
+    params: &mut Params,
     traceparent: Option<String>,
 ) -> Result<Answered, Fault> {
     let (control, started) = (&exchange.shared.control, Instant::now());
@@ -54,7 +54,7 @@ pub async fn call(
     }
     let request = Request {
         toolsets: exchange.toolsets,
-        progress: params.meta.progress_token.and_then(|token| progress(exchange, token)),
+        progress: params.meta.progress_token.take().and_then(|token| progress(exchange, token)),
         traceparent,
         ..Request::new(exchange.caller.clone(), row.id, started)
     };
@@ -65,23 +65,23 @@ pub async fn call(
         audited.note("unknown_tool", None);
         let why = format!(
             "There is no tool `{}`. find_operation finds what there is.",
-            label(&params.name.unwrap_or_default())
+            label(params.name.as_deref().unwrap_or_default())
         );
         return Err(Fault::new(StatusCode::OK, INVALID_PARAMS, why));
     };
 
     let can_be_asked = exchange.session.is_none() || exchange.outbox.is_some();
     let elicitation = if can_be_asked { exchange.elicitation } else { Default::default() };
-    let mut call = ToolCall { request, name, arguments: params.arguments, elicitation, answers: None };
-    if let (Some(state), None) = (params.request_state, &exchange.session) {
-        let answers = elicit::resume(exchange, &call, &state, params.input_responses.unwrap_or_default());
+    let mut call = ToolCall { request, name, arguments: params.arguments.take(), elicitation, answers: None };
+    if let (Some(state), None) = (params.request_state.take(), &exchange.session) {
+        let answers = elicit::resume(exchange, &call, &state, params.input_responses.take().unwrap_or_default());
         call.answers = Some(answers.inspect_err(|_| audited.note("invalid_request_state", None))?);
     } else {
-        call.answers = params.input_responses.map(|given| Answers { state: String::new(), given });
+        call.answers = params.input_responses.take().map(|given| Answers { state: String::new(), given });
     }
     let mut rendered = loop {
         // Only a client that can be asked something may need the call a second time.
-        let again = (elicitation.form || elicitation.url).then(|| call.clone());
+        let again = (elicitation.form || elicitation.url).then(|| Box::new(call.clone()));
         let ToolReply { rendered, ask } = exchange.toolbox.clone().call(call).await;
         let (Some(ask), Some(again)) = (ask, again) else { break rendered };
         let Some(session) = &exchange.session else {
@@ -89,8 +89,8 @@ pub async fn call(
             return Ok(elicit::input_required(exchange, id, &again, &ask)?.into());
         };
         let Some(answers) = Box::pin(elicit::ask_in_stream(exchange, session, ask)).await else { break rendered };
-        control.accounts.confirm_unchanged(&exchange.caller).await?;
-        call = ToolCall { answers: Some(answers), ..again };
+        Box::pin(control.accounts.confirm_unchanged(&exchange.caller)).await?;
+        call = ToolCall { answers: Some(answers), ..*again };
     };
     audited.note(rendered.error.as_ref().map_or("ok", |error| error.code().into()), rendered.logged.take());
     Ok(encode(exchange, id, rendered))

@@ -118,12 +118,12 @@ async fn post(
             .is_none_or(|accept| accept.contains("text/event-stream") || accept.contains("*/*"))
     };
     let answered = if has_more_to_send && takes_streams() {
-        match Box::pin(stream::answer(exchange, *message)).await {
+        match Box::pin(stream::answer(exchange, message)).await {
             stream::Outcome::Streaming(response) => return Ok(response),
             stream::Outcome::Answered(answered) => answered?,
         }
     } else {
-        methods::answer(&exchange, *message).await?
+        methods::answer(&exchange, message).await?
     };
     let Some(answered) = answered else { return Ok(StatusCode::ACCEPTED.into_response()) };
     *error = answered.error;
@@ -157,7 +157,8 @@ async fn batch(mut exchange: Exchange, parts: &Parts, members: Vec<Result<Messag
     if exchange.version() != OLDEST {
         return Err(Fault::bad_request(INVALID_REQUEST, format!("A batch is allowed only in a session of {OLDEST}.")));
     }
-    let answers = join_all(members.into_iter().map(async |member| methods::answer(&exchange, member?).await)).await;
+    let answers =
+        join_all(members.into_iter().map(async |member| methods::answer(&exchange, member?.into()).await)).await;
     let encoded = answers
         .into_iter()
         .filter_map(|answer| answer.map_or_else(|fault| Some(fault.encode()), |answered| Some(answered?.body)));

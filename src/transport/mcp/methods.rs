@@ -18,8 +18,8 @@ use crate::transport::trace;
 const CACHING: &str = r#""ttlMs":300000,"cacheScope":"private","#;
 
 /// `None` for a message that gets no response.
-pub async fn answer(exchange: &Exchange, message: Message) -> Result<Option<Answered>, Fault> {
-    let (id, method) = match (message.id, message.method) {
+pub async fn answer(exchange: &Exchange, mut message: Box<Message>) -> Result<Option<Answered>, Fault> {
+    let (id, method) = match (message.id.take(), message.method.take()) {
         (Some(id), Some(method)) => (id, method),
         (Some(id), None) => {
             if let (Some(session), Ok(id)) = (&exchange.session, serde_json::from_str(id.get())) {
@@ -29,14 +29,14 @@ pub async fn answer(exchange: &Exchange, message: Message) -> Result<Option<Answ
         }
         (None, _) => return Ok(None),
     };
-    let params = message.params;
+    let params = &mut message.params;
     let tool = params.name.as_deref().filter(|_| method == "tools/call").and_then(|name| exchange.toolbox.name(name));
     let span = span(exchange, &method, tool, &id);
     let traceparent = trace::join(&span, params.meta.traceparent.as_deref().or(exchange.traceparent.as_deref()));
     let work = async {
         match method.as_str() {
             "tools/call" => calls::call(exchange, &id, tool, params, traceparent).await,
-            _ => plain(exchange, &id, &method).await.map(Answered::from),
+            _ => Box::pin(plain(exchange, &id, &method)).await.map(Answered::from),
         }
     };
     let outcome = work.instrument(span.clone()).await;

@@ -18,7 +18,7 @@ pub enum Outcome {
 }
 
 /// The call lives in the response's body, so it ends when the client hangs up.
-pub async fn answer(exchange: Exchange, message: Message) -> Outcome {
+pub async fn answer(exchange: Exchange, message: Box<Message>) -> Outcome {
     let (outbox, mut sent) = mpsc::unbounded_channel();
     let exchange = Exchange { outbox: Some(outbox.clone()), ..exchange };
     let mut work = Box::pin(async move { methods::answer(&exchange, message).await });
