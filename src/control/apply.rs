@@ -1,7 +1,5 @@
 //! Reviewing staged edits, and the one way to ship them.
 
-use std::sync::Arc;
-
 use serde::Serialize;
 
 use super::call::Call;
@@ -10,8 +8,7 @@ use super::plane::Control;
 use super::reads::ServiceState;
 use super::shipping::{Convoy, Shipment, Shipped};
 use crate::model::access::{Caller, Right};
-use crate::model::approval::Supplied;
-use crate::model::config::listed;
+use crate::model::approval::supplied;
 use crate::model::error::{Code, Error, Result, ensure};
 use crate::model::estate::Estate;
 use crate::model::guard::Exposure;
@@ -19,7 +16,7 @@ use crate::model::id::{EnvironmentId, ReleaseId, ServiceId};
 use crate::model::plan::{ServicePlan, in_dependency_order, plan_hash};
 use crate::model::release::Release;
 use crate::model::service::Service;
-use crate::model::spec::{Spec, changed_keys};
+use crate::model::spec::Spec;
 
 pub struct Review {
     /// Only those with staged edits.
@@ -92,7 +89,7 @@ impl Control {
                 };
                 tasks[index] = Some(convoy.add(call, shipment, exposure(state), "deployment.started")?);
                 convoy.saves.push(Save::Release(release.into()));
-                convoy.stakes.supplied.extend(supplied(service));
+                convoy.stakes.supplied.extend(supplied(service, &state.redactor)?);
             }
             convoy.receipt.skipped = skipped;
             Ok(convoy.planned(match services[..] {
@@ -200,20 +197,4 @@ fn check_complete(service: &Service) -> Result<()> {
         service.path
     );
     Ok(())
-}
-
-/// What the plan masks although an agent wrote it: secret values, and the contents of files.
-fn supplied(service: &Service) -> Vec<Supplied> {
-    let (draft, applied) =
-        (&service.draft, service.applied.as_ref().map_or_else(Arc::default, |applied| applied.spec.clone()));
-    let names = changed_keys(&applied.variables, &draft.variables)
-        .into_iter()
-        .filter(|name| service.agent_supplied.contains(*name));
-    let variables = names.filter_map(|name| {
-        let variable = draft.variables.get(name).filter(|variable| variable.secret)?;
-        Some((format!("variables.{name}"), variable.template.as_ref().unwrap_or(&variable.value).clone()))
-    });
-    let files = listed(&draft.config.files).iter().filter(|file| !listed(&applied.config.files).contains(file));
-    let files = files.map(|file| (format!("config.files: {}", file.path), file.content.clone()));
-    variables.chain(files).map(|(field, value)| Supplied { service: service.id, field, value }).collect()
 }

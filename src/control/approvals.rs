@@ -105,9 +105,14 @@ impl Control {
         Ok(self.view(approval))
     }
 
-    fn view(&self, approval: Approval) -> ApprovalView {
+    fn view(&self, mut approval: Approval) -> ApprovalView {
+        let estate = self.store.estate();
+        for (plan, subject) in approval.plan.services.iter_mut().zip(&approval.subjects) {
+            let redactor = estate.redactor(subject.project);
+            plan.changes.iter_mut().for_each(|change| change.redact_again(&redactor));
+        }
         ApprovalView {
-            status: approval.status_now(&self.store.estate(), Timestamp::now()),
+            status: approval.status_now(&estate, Timestamp::now()),
             link: self.approval_link(approval.id),
             approval,
         }

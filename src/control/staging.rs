@@ -16,7 +16,6 @@ use crate::model::estate::Estate;
 use crate::model::id::ServiceId;
 use crate::model::name::Name;
 use crate::model::plan::ServicePlan;
-use crate::model::redact::KnownSecret;
 use crate::model::service::Service;
 use crate::model::spec::{Edit, Spec};
 use crate::model::staging::{Broken, check_claims, resolve};
@@ -129,7 +128,8 @@ impl Control {
             let applied = before.applied.as_ref().map(|applied| applied.spec.clone()).unwrap_or_default();
             let service = Service {
                 draft: applied.clone(),
-                staged_by_guarded: call.is_guarded(),
+                staged_by_guarded: false,
+                agent_supplied: Default::default(),
                 revision: before.revision + 1,
                 ..Service::clone(before)
             };
@@ -139,8 +139,7 @@ impl Control {
                 service.applied_generation = before.generation + 1;
                 service.generation = service.applied_generation + u64::from(service.draft != applied);
             }
-            service.staged_by_guarded &= service.is_staged();
-            service.agent_supplied.clear();
+            service.staged_by_guarded |= service.is_staged() && call.is_guarded();
             let (receipt, saves) = finish(call, estate, &before.draft, service, restaged, "service.discarded")?;
             Ok(Planned::unguarded(receipt, saves))
         };
@@ -157,12 +156,21 @@ impl Control {
     ) -> Result<(Receipt, Vec<Save>)> {
         let (kind, environment) = (estate.server(before.server)?.kind, estate.environment(before.environment)?);
         let draft = Arc::new(edit.apply_to(&before.draft, kind)?);
-        let edited = Service {
+        if edit.submits_secret(&draft) {
+            call.require_oauth(OAuthScope::Sensitive)?;
+        }
+        let mut edited = Service {
             draft,
             staged_by_guarded: before.staged_by_guarded || call.is_guarded(),
             revision: before.revision + 1,
             ..before.clone()
         };
+        for variable in &edit.variables {
+            match variable.value.is_some() && call.kind != Kind::Person {
+                true => edited.agent_supplied.insert(variable.name.clone()),
+                false => variable.secret.is_none() && edited.agent_supplied.remove(&variable.name),
+            };
+        }
         let (mut service, restaged) = resolve(estate, edited, Broken::Refuse)?;
         restaged.iter().chain([&service]).try_for_each(|service| service.draft.check(kind))?;
         check_claims(estate, &service, &before.draft, &[self.public_url.host_str().unwrap_or_default(), "localhost"])?;
@@ -178,27 +186,20 @@ impl Control {
         } else {
             service.generation += 1;
         }
-        for variable in &edit.variables {
-            match variable.value.is_some() && call.kind != Kind::Person {
-                true => service.agent_supplied.insert(variable.name.clone()),
-                false => variable.secret.is_none() && service.agent_supplied.remove(&variable.name),
-            };
-        }
         finish(call, estate, &before.draft, service, restaged, action)
     }
 
-    fn staged(&self, Outcome { receipt, replayed }: Outcome<Receipt>) -> Result<Outcome<Staged>> {
+    fn staged(&self, Outcome { mut receipt, replayed }: Outcome<Receipt>) -> Result<Outcome<Staged>> {
         let estate = self.store.estate();
         let state = self.state_of(&estate, estate.service(receipt.service)?)?;
+        receipt.change.iter_mut().filter(|_| replayed).for_each(|change| change.redact_again(&state.redactor));
         Ok(Outcome { receipt: Staged { state, change: receipt.change, restaged: receipt.restaged }, replayed })
     }
 }
 
 fn authorize(call: &Call, right: Right, edit: &Edit) -> Result<()> {
     call.require(right)?;
-    if edit.submits_secret() {
-        call.require_oauth(OAuthScope::Sensitive)?;
-    }
+
     if edit.config.as_ref().is_some_and(|patch| patch.set.actions.is_some()) {
         call.require_oauth(OAuthScope::Exec)?;
     }
@@ -220,15 +221,13 @@ fn finish(
     action: &'static str,
 ) -> Result<(Receipt, Vec<Save>)> {
     // The estate learns this edit's secrets only at commit, and its own diff must hide them already.
-    let new_secrets = service.draft.secrets().filter(|(name, variable)| before.variables.get(*name) != Some(variable));
-    let redactor = estate
-        .redactor(service.project)
-        .with_few(new_secrets.map(|(name, it)| KnownSecret { name: name.clone(), value: it.value.clone() }));
+    let redactor = estate.redactor(service.project).with_few(service.draft.secrets_since(before));
     let change = diff(before, &service.draft, &redactor)?;
     let mut saves = vec![Save::audit(AuditRow::by(call, action).about(service.subject()).summary(summary(&change)))];
     let receipt =
         Receipt { service: service.id, change, restaged: restaged.iter().map(|other| other.path.clone()).collect() };
-    for other in restaged {
+    for mut other in restaged {
+        other.staged_by_guarded |= call.is_guarded();
         let why = format!("uses a value of {} that changed", service.path);
         saves.extend([
             Save::audit(AuditRow::by(call, "service.staged").about(other.subject()).summary(why)),

@@ -7,11 +7,16 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::audit::{Actor, AuditRow, Subject};
+use super::config::{Fields, listed};
+use super::diff::{shown_config, shown_value};
+use super::error::Result;
 use super::estate::Estate;
 use super::id::{ApprovalId, CredentialId, OrgId, ServiceId};
 use super::name::visible;
 use super::plan::ServicePlan;
+use super::redact::Redactor;
 use super::secret::Secret;
+use super::service::Service;
 use super::time::Timestamp;
 
 pub const LIFETIME: Duration = Duration::from_secs(600);
@@ -93,7 +98,7 @@ impl Approval {
     /// The status, taking in an expiry or a moved generation that has not been written down yet.
     pub fn status_now(&self, estate: &Estate, now: Timestamp) -> ApprovalStatus {
         let has_moved = |plan: &ServicePlan| {
-            let stands = |it: &super::service::Service| (it.generation, it.applied_generation);
+            let stands = |it: &Service| (it.generation, it.applied_generation);
             estate.service(plan.service_id).map(|it| stands(it)).ok()
                 != Some((plan.generation, plan.applied_generation))
         };
@@ -117,4 +122,25 @@ impl fmt::Display for ApprovalPlan {
         write!(f, "{}\nAsked by {}. Approval is needed because {}.", self.summary, self.requested_by, self.reason)?;
         self.services.iter().try_for_each(|service| write!(f, "\n{}", visible(&service.to_string())))
     }
+}
+
+/// What the plan of `service` masks although an agent may have written it. An agent can get any text
+/// masked, by also making it a secret's value, so whoever decides must be able to read all of this.
+pub fn supplied(service: &Service, redactor: &Redactor) -> Result<Vec<Supplied>> {
+    let (draft, applied) = (&service.draft, service.applied.as_ref().map(|it| it.spec.clone()).unwrap_or_default());
+    let mut hidden = Vec::new();
+    for (name, variable) in draft.variables.iter().filter(|(name, variable)| !service.runs_with(name, variable)) {
+        if service.agent_supplied.contains(name) && shown_value(name, variable, redactor) != variable.value.expose() {
+            hidden.push((format!("variables.{name}"), variable.value.clone()));
+        }
+    }
+    let (before, shown) = (Fields::exposed(&applied.config)?, Fields::of(shown_config(&draft.config, redactor)?));
+    for (path, value) in Fields::exposed(&draft.config)?.0 {
+        if path != ["files"] && before.0.get(&path) != Some(&value) && shown.0.get(&path) != Some(&value) {
+            hidden.push((format!("config.{}", path.join(".")), value.to_string().into()));
+        }
+    }
+    let files = listed(&draft.config.files).iter().filter(|file| !listed(&applied.config.files).contains(file));
+    hidden.extend(files.map(|file| (format!("config.files: {}", file.path), file.content.clone())));
+    Ok(hidden.into_iter().map(|(field, value)| Supplied { service: service.id, field, value }).collect())
 }

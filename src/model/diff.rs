@@ -86,6 +86,13 @@ pub fn summary(changes: &[Change]) -> String {
     }
 }
 
+impl Change {
+    /// For a stored change, whose values may have become secrets since.
+    pub fn redact_again(&mut self, redactor: &Redactor) {
+        self.from.iter_mut().chain(&mut self.to).for_each(|value| redactor.redact_json(value));
+    }
+}
+
 impl fmt::Display for Change {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match (&self.from, &self.to) {

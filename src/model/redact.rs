@@ -22,6 +22,8 @@ use super::secret::{MASK_PREFIX, Secret, mask};
 pub struct KnownSecret {
     pub name: String,
     pub value: Secret,
+    /// The value as it was written, if it is built from other variables.
+    pub template: Option<Secret>,
 }
 
 /// Cheap to clone. Secrets are only ever added, in layers that merge as they grow, so that adding
@@ -127,9 +129,18 @@ impl Redactor {
             let matcher = layer.matcher();
             let owner =
                 |pattern: aho_corasick::PatternID| layer.secrets[matcher.owners[pattern.as_usize()]].name.as_str();
-            spans.extend(
-                matcher.automaton.find_overlapping_iter(text).map(|found| (found.range(), owner(found.pattern()))),
-            );
+            // Merged as they come, since secrets that overlap each other can match at every byte.
+            let mut merged: Vec<(Range<usize>, &str)> = Vec::new();
+            for found in matcher.automaton.find_overlapping_iter(text) {
+                let mut span = (found.range(), owner(found.pattern()));
+                while let Some((earlier, name)) = merged.pop_if(|(earlier, _)| span.0.start < earlier.end) {
+                    if earlier.start < span.0.start {
+                        span = (earlier.start..span.0.end, name);
+                    }
+                }
+                merged.push(span);
+            }
+            spans.append(&mut merged);
         }
         if TOKEN_SHAPES.is_match(text.as_bytes()) {
             let secret_parts =
@@ -157,7 +168,7 @@ impl Layer {
             for (owner, secret) in
                 self.secrets.iter().enumerate().filter(|(_, secret)| seen.insert(secret.value.expose()))
             {
-                patterns.extend(forms::of(secret.value.expose()));
+                patterns.extend(forms::of(secret.value.expose(), secret.template.as_ref().map(Secret::expose)));
                 owners.resize(patterns.len(), owner);
             }
             // Failing open would leak, and this fails only past two billion states.

@@ -11,7 +11,7 @@ use super::error::{Code, Error, Result};
 use super::id::{EnvironmentId, OrgId, ProjectId, ReleaseId, ServerId, ServiceId, TaskId};
 use super::instance::{Instance, InstanceHealth, InstanceState};
 use super::name::Name;
-use super::spec::Spec;
+use super::spec::{Spec, Variable};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Service {
@@ -83,6 +83,10 @@ impl Service {
 
     pub fn applied_spec(&self) -> Option<&Spec> {
         self.applied.as_ref().map(|applied| &*applied.spec)
+    }
+
+    pub fn runs_with(&self, name: &str, variable: &Variable) -> bool {
+        self.applied_spec().is_some_and(|spec| spec.variables.get(name) == Some(variable))
     }
 
     pub fn subject(&self) -> Subject {

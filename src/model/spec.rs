@@ -12,6 +12,7 @@ pub use variable::{Charset, Generate, Reference, Variable, VariableEdit};
 
 use super::config::{Config, Fields};
 use super::error::Result;
+use super::redact::KnownSecret;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Spec {
@@ -38,8 +39,14 @@ impl Spec {
         })
     }
 
-    pub fn secrets(&self) -> impl Iterator<Item = (&String, &Variable)> {
-        self.variables.iter().filter(|(_, variable)| variable.secret)
+    /// The secrets that this spec has and `before` did not.
+    pub fn secrets_since<'a>(&'a self, before: &'a Self) -> impl Iterator<Item = KnownSecret> + 'a {
+        let new = self.variables.iter().filter(|(name, now)| now.secret && before.variables.get(*name) != Some(now));
+        new.map(|(name, now)| KnownSecret {
+            name: name.clone(),
+            value: now.value.clone(),
+            template: now.template.clone(),
+        })
     }
 }
 

@@ -23,29 +23,22 @@ pub enum Broken {
 }
 
 /// `service` with its references filled in, and every other service that this restages.
-pub fn resolve(estate: &Estate, mut service: Service, broken: Broken) -> Result<(Service, Vec<Service>)> {
+pub fn resolve(estate: &Estate, service: Service, broken: Broken) -> Result<(Service, Vec<Service>)> {
     let environment = estate.environment(service.environment)?;
     let mut resolver = Resolver { estate, environment, edited: &service, broken, known: BTreeMap::new() };
-    let draft = resolver.resolved(&service)?;
+    let resolved = resolver.resolved(&service)?;
     let mut restaged = Vec::new();
     // Nothing can refer to a service that is only now being created.
-    let is_affected = estate.service(service.id).is_ok_and(|before| before.draft.variables != draft.variables);
+    let is_affected = estate.service(service.id).is_ok_and(|before| before.draft.variables != resolved.draft.variables);
     for other in estate.services_of(environment.id).take_while(|_| is_affected).filter(|other| other.id != service.id) {
         if other.draft.variables.values().any(|variable| variable.template.is_some()) {
-            let draft = resolver.resolved(other)?;
-            if draft != *other.draft {
-                restaged.push(Service {
-                    draft: Arc::new(draft),
-                    generation: other.generation + 1,
-                    revision: other.revision + 1,
-                    staged_by_guarded: other.staged_by_guarded || service.staged_by_guarded,
-                    ..Service::clone(other)
-                });
+            let after = resolver.resolved(other)?;
+            if after.draft != other.draft {
+                restaged.push(Service { generation: other.generation + 1, revision: other.revision + 1, ..after });
             }
         }
     }
-    service.draft = Arc::new(draft);
-    Ok((service, restaged))
+    Ok((resolved, restaged))
 }
 
 /// `service` once `deployment` has succeeded, and the services that this restages.
@@ -119,16 +112,29 @@ struct Resolver<'a> {
     environment: &'a Environment,
     edited: &'a Service,
     broken: Broken,
-    known: BTreeMap<Reference, Variable>,
+    known: BTreeMap<Reference, (Variable, Origin)>,
+}
+
+/// Where the staged part of a value came from. It follows the value into every service that uses it.
+#[derive(Clone, Copy, Default)]
+struct Origin {
+    guarded: bool,
+    agent: bool,
 }
 
 impl Resolver<'_> {
-    fn resolved(&mut self, service: &Service) -> Result<Spec> {
-        let mut spec = Spec::clone(&service.draft);
+    fn resolved(&mut self, service: &Service) -> Result<Service> {
+        let (mut spec, mut after) = (Spec::clone(&service.draft), service.clone());
         for (name, variable) in spec.variables.iter_mut().filter(|(_, variable)| variable.template.is_some()) {
             let own = Reference { service: service.name.slug.clone(), variable: name.clone() };
             match self.look_up(&own, &mut BTreeSet::new()) {
-                Ok(resolved) => *variable = resolved,
+                Ok((resolved, origin)) => {
+                    *variable = resolved;
+                    if !service.runs_with(name, variable) {
+                        after.staged_by_guarded |= origin.guarded;
+                        after.agent_supplied.extend(origin.agent.then(|| name.clone()));
+                    }
+                }
                 // A reference that an earlier rollback left broken must not block unrelated edits.
                 Err(_) if self.broken == Broken::KeepValue || self.was_broken(service, name, variable) => {}
                 Err(error) => {
@@ -136,7 +142,7 @@ impl Resolver<'_> {
                 }
             }
         }
-        Ok(spec)
+        Ok(Service { draft: Arc::new(spec), ..after })
     }
 
     fn was_broken(&self, service: &Service, name: &str, variable: &Variable) -> bool {
@@ -149,7 +155,7 @@ impl Resolver<'_> {
         is_unchanged && variable.references().any(is_missing)
     }
 
-    fn look_up(&mut self, reference: &Reference, open: &mut BTreeSet<Reference>) -> Result<Variable> {
+    fn look_up(&mut self, reference: &Reference, open: &mut BTreeSet<Reference>) -> Result<(Variable, Origin)> {
         if let Some(known) = self.known.get(reference) {
             return Ok(known.clone());
         }
@@ -158,16 +164,25 @@ impl Resolver<'_> {
         ensure!(open.len() <= MAX_REFERENCE_DEPTH, "references go more than {MAX_REFERENCE_DEPTH} deep.");
         let sibling = || self.estate.sibling(self.environment, service).map(|sibling| &**sibling);
         let source = Some(self.edited).filter(|edited| edited.name.slug == *service).or_else(sibling);
-        let Some(source) = source.and_then(|source| source.draft.variables.get(variable)) else {
+        let Some((owner, source)) = source.and_then(|owner| Some((owner, owner.draft.variables.get(variable)?))) else {
             let message =
                 format!("there would be no {}.{} in {}.", label(service), label(variable), self.environment.path);
             return Err(
                 Error::invalid(message).next("Set that variable first, or set `literal` if the text is no reference.")
             );
         };
-        let resolved = source.resolved(|inner| self.look_up(inner, open))?;
+        let is_staged = !owner.runs_with(variable, source);
+        let mut origin = Origin {
+            guarded: is_staged && owner.staged_by_guarded,
+            agent: is_staged && owner.agent_supplied.contains(variable),
+        };
+        let resolved = source.resolved(|inner| {
+            let (value, from) = self.look_up(inner, open)?;
+            origin = Origin { guarded: origin.guarded || from.guarded, agent: origin.agent || from.agent };
+            Ok(value)
+        })?;
         open.remove(reference);
-        self.known.insert(reference.clone(), resolved.clone());
-        Ok(resolved)
+        self.known.insert(reference.clone(), (resolved.clone(), origin));
+        Ok((resolved, origin))
     }
 }

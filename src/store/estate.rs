@@ -83,11 +83,10 @@ impl Tx {
         let before =
             self.store().estate().service(service.id).ok().map(|before| before.draft.clone()).unwrap_or_default();
         let mut learned = Vec::new();
-        for (name, variable) in service.draft.secrets().filter(|(name, now)| before.variables.get(*name) != Some(now)) {
-            let secret = KnownSecret { name: name.clone(), value: variable.value.clone() };
+        for secret in service.draft.secrets_since(&before) {
             let text =
                 "INSERT INTO known_secrets (project_id, digest, sealed) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING";
-            let digest = self.vault().fingerprint(&(service.project, &secret.value))?;
+            let digest = self.vault().fingerprint(&(service.project, &secret.value, &secret.template))?;
             if self.run(sql!(text, service.project, digest, self.vault().seal(&secret)?)).await? == 1 {
                 learned.push(secret);
             }

@@ -242,3 +242,20 @@ async fn ten_requests_may_be_pending_and_each_is_announced_without_its_plan() {
     );
     assert!(messages.iter().all(|message| text(&message["text"]).starts_with(&expected)), "{messages:?}");
 }
+
+#[tokio::test]
+async fn a_guarded_edit_stays_one_when_it_arrives_through_a_reference() {
+    let pawl = Pawl::start();
+    let (unattended, guarded) = (pawl.unguarded(), pawl.admin());
+    let (db, web) = (
+        pawl.deploy(&unattended, "shop/production/db", json!({})).await,
+        pawl.stage(&unattended, "shop/production/web", json!({})).await,
+    );
+    web.set(&[("USES", "${{ db.VERSION }}")]).await;
+    web.ship().await;
+    db.through(&guarded).set(&[("VERSION", "from an agent")]).await;
+    ask(&web).await;
+    web.call("changes_discard", json!({})).await;
+    ask(&web).await;
+    assert_eq!(web.ask("/env", "USES").await, "1");
+}

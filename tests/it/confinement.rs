@@ -75,3 +75,31 @@ async fn a_server_that_cannot_confine_counts_as_production() {
     web.ship().await;
     assert_eq!(web.version().await, "1");
 }
+
+#[tokio::test]
+async fn under_an_ordinary_account_a_service_cannot_read_or_change_the_mode_of_pawls_data() {
+    let mut pawl = Pawl::stopped(&[]);
+    let root = pawl.folder.path().to_owned();
+    std::fs::create_dir(root.join("code")).unwrap();
+    std::fs::copy(workload(), root.join("code/app")).unwrap();
+    pawl.set("PAWL_ALLOW_READ", root.join("code").to_str().unwrap());
+    if nix::unistd::geteuid().is_root() {
+        std::fs::copy(env!("CARGO_BIN_EXE_pawl"), root.join("pawl")).unwrap();
+        std::os::unix::fs::chown(&root, Some(4242), Some(4242)).unwrap();
+        pawl.user = Some(4242);
+    }
+    pawl.serve();
+    let (agent, config) = (pawl.admin(), json!({"command": [root.join("code/app")]}));
+    let (web, other) = (
+        pawl.deploy(&agent, "shop/dev/web", config.clone()).await,
+        pawl.deploy(&agent, "shop/dev/other", config).await,
+    );
+    let closed = [pawl.data(), pawl.data().join("master.key"), other.ask("/env", "HOME").await.into()];
+    let modes = || closed.clone().map(|path| std::fs::metadata(path).unwrap().permissions());
+    let before = modes();
+    for path in &closed {
+        web.ask("/sh", &format!("chmod 777 {}", path.display())).await;
+    }
+    assert_eq!((modes(), web.visit("/read", closed[1].display().to_string()).await.0), (before, 500));
+    assert_eq!(web.ask("/sh", "echo own > $HOME/f && cat $HOME/f").await, "own\n");
+}

@@ -166,8 +166,10 @@ async fn a_missing_scope_is_a_challenge_and_stepping_up_keeps_the_session() {
     let session = agent.session("2025-11-25").await;
     assert!(agent.tool_names().await.contains(&json!("apply_changes")));
     web.through(&agent).call("variable_set", json!({"name": "A", "generate": {}})).await;
+    web.edit(json!({"variables": [{"name": "DB_HOST", "value": "hidden", "secret": true}]})).await;
     let cases = [
         ("variable_set", web.arguments(json!({"name": "A", "value": "typed-in"})), "mcp:sensitive"),
+        ("variable_set", web.arguments(json!({"name": "DB_HOST", "value": "typed-in"})), "mcp:sensitive"),
         ("service_update", web.arguments(json!({"config": {"actions": {"shell": ["sh"]}}})), "mcp:exec"),
         ("call_operation", json!({"operationId": "deleteService", "arguments": {"service": "web"}}), "mcp:destructive"),
     ];

@@ -61,3 +61,15 @@ async fn behind_tls_links_use_the_public_url_and_the_cookie_is_bound_to_its_host
     );
     assert!(web.refuses(json!({"domains": {"add": ["pawl.example.com"]}})).await.contains("Pawl's own host"));
 }
+
+#[tokio::test]
+async fn a_command_that_an_agent_got_masked_can_be_revealed() {
+    let pawl = Pawl::start();
+    let (web, owner) = (pawl.production("").await, pawl.owner().await);
+    let decoy = pawl.stage(&web.agent, "shop/dev/decoy", json!({})).await;
+    decoy.edit(json!({"variables": [{"name": "START", "value": "run hidden-command"}]})).await;
+    web.edit(json!({"config": {"command": ["sh", "-c", "run hidden-command"]}})).await;
+    let path = format!("/approvals/{}", text(&crate::approvals::ask(&web).await.1["approvalId"]));
+    assert!(owner.page(&path).await.contains("supplied by an agent"));
+    assert!(owner.submit(&path, &[("decision", "reveal")]).await.text().await.unwrap().contains("hidden-command"));
+}

@@ -16,7 +16,7 @@ use proptest::test_runner::RngSeed;
 
 fn knowing(secrets: &[String]) -> Redactor {
     secrets.iter().fold(Redactor::default(), |redactor, secret| {
-        redactor.with([KnownSecret { name: "KEY".into(), value: secret.as_str().into() }])
+        redactor.with([KnownSecret { name: "KEY".into(), value: secret.as_str().into(), template: None }])
     })
 }
 

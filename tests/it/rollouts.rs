@@ -287,3 +287,15 @@ async fn deleting_stops_a_service_and_keeps_its_data_unless_told() {
     }
     assert_eq!(agent.call("get_overview", json!({})).await["counts"]["environments"], 0);
 }
+
+#[tokio::test]
+async fn an_old_release_that_does_not_come_back_is_reported() {
+    let pawl = Pawl::start();
+    let once = json!({"command": ["sh", "-c", "test -e ran && exit 3; touch ran; exec sleep 600"], "health": {"stableSeconds": 1}});
+    let job = pawl.stage(&pawl.admin(), "shop/staging/job", once).await;
+    job.edit(json!({"config": {"unset": ["port"]}})).await;
+    job.ship().await;
+    job.edit(json!({"config": {"command": ["false"]}})).await;
+    let result = job.agent.call("apply_changes", job.applying().await).await;
+    assert!(result["warnings"].to_string().contains("was not seen to come back"), "{result}");
+}

@@ -81,3 +81,25 @@ async fn a_canary_is_in_no_reply_log_trace_audit_row_or_file() {
         );
     }
 }
+
+#[tokio::test]
+async fn a_reference_does_not_let_a_secret_be_guessed_piece_by_piece() {
+    let pawl = Pawl::start();
+    let web = pawl.stage(&pawl.admin(), "shop/production/web", json!({})).await;
+    let known = "any 47 bytes that the agent has chosen, as here";
+    web.edit(json!({"variables": [{"name": "PW", "value": "Secret-value"}, {"name": "T", "value": format!("{known}${{{{ web.PW }}}}{known}")}]})).await;
+    let right_guess = STANDARD_NO_PAD.encode(format!("{known}S"));
+    assert_eq!(web.set(&[("GUESS", &right_guess)]).await["change"][0]["to"], right_guess);
+}
+
+#[tokio::test]
+async fn a_value_that_becomes_a_secret_leaves_the_plans_that_showed_it() {
+    let pawl = Pawl::start();
+    let web = pawl.production("").await;
+    web.set(&[("SHOWN", "plain-at-first")]).await;
+    let (_, asked) = crate::approvals::ask(&web).await;
+    web.edit(json!({"variables": [{"name": "SHOWN", "secret": true}]})).await;
+    let (status, request) =
+        web.agent.rest("GET", &format!("/approvals/{}", text(&asked["approvalId"])), json!({})).await;
+    assert!(status == 200 && !request.to_string().contains("plain-at-first"));
+}

@@ -11,10 +11,10 @@ use tracing::Instrument;
 
 use super::board::Board;
 use super::journal::{Journal, TakenOver};
-use super::judge::Trial;
+use super::judge::{Trial, Unfit};
 use crate::actors::observer::Site;
 use crate::model::config::listed;
-use crate::model::error::Error;
+use crate::model::error::{Code, Error};
 use crate::model::id::TaskId;
 use crate::model::instance::Instance;
 use crate::model::log::{Line, LogQuery};
@@ -186,7 +186,11 @@ impl Rollout<'_> {
         self.site.runtime.start(old).await?;
         self.site.runtime.switch(old).await?;
         if self.journal.task.step(StepName::StopOld).is_some() {
-            self.trial(old, SETTLE, Duration::ZERO).hold(self.site.watch(old.service)).await.ok();
+            let trial = self.trial(old, SETTLE, old.spec.config.health_check().stable.min(Duration::from_secs(1)));
+            let unseen = |unfit: Box<Unfit>| {
+                Error::new(Code::Unavailable, format!("The old release was not seen to come back. {}", unfit.message))
+            };
+            trial.hold(self.site.watch(old.service)).await.map_err(unseen)?;
         }
         Ok(())
     }

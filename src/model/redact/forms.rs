@@ -19,9 +19,12 @@ const URL_STYLES: [&AsciiSet; 3] = [
     &UNRESERVED.remove(b'!').remove(b'*').remove(b'\'').remove(b'(').remove(b')'),
 ];
 
-pub fn of(secret: &str) -> BTreeSet<String> {
+/// A value with a `template` is cut into parts only where its writer wrote them. A part of it that held
+/// one byte of another secret would let that secret be guessed byte by byte, by seeing what gets masked.
+pub fn of(secret: &str, template: Option<&str>) -> BTreeSet<String> {
+    let written = template.unwrap_or(secret);
     let mut parts = BTreeSet::from([secret.to_owned(), secret.trim().to_owned()]);
-    parts.extend(url_passwords(secret));
+    parts.extend(url_passwords(written));
     let mut forms = BTreeSet::new();
     for part in parts.into_iter().filter(|part| is_long(part)) {
         forms.extend(url_encoded(&part));
@@ -29,7 +32,8 @@ pub fn of(secret: &str) -> BTreeSet<String> {
         forms.extend(in_base64(&part));
         forms.insert(part);
     }
-    for line in secret.split(['\n', '\r']).map(str::trim) {
+    forms.extend(wrapped_base64(written));
+    for line in written.split(['\n', '\r']).map(str::trim) {
         forms.insert(line.to_owned());
         forms.insert(line.replace(|letter| letter != '\t' && is_invisible(letter), ""));
     }
@@ -74,15 +78,17 @@ fn json_escaped(text: &str) -> Vec<String> {
     vec![plain.to_owned(), ascii.replace('/', "\\/"), ascii, escaping(|letter| "<>&".contains(letter))]
 }
 
-/// On its own, wrapped into lines, and at each alignment inside something longer.
+/// The lines that `base64` and PEM writers print.
+fn wrapped_base64(text: &str) -> Vec<String> {
+    // Without the last group, which whatever follows the secret can change.
+    let body = &STANDARD.encode(text).into_bytes()[..text.len() * 4 / 3];
+    let lines = [64, 76].into_iter().filter(|width| body.len() > *width).flat_map(|width| body.chunks(width));
+    lines.map(|line| String::from_utf8_lossy(line).into_owned()).collect()
+}
+
+/// On its own, and at each alignment inside something longer.
 fn in_base64(text: &str) -> Vec<String> {
-    let whole = STANDARD.encode(text);
-    let mut forms = Vec::new();
-    for width in [64, 76].into_iter().filter(|width| whole.len() > *width) {
-        // The last group of a line is left out: whatever follows the secret can change it.
-        let body = &whole.as_bytes()[..text.len() * 4 / 3];
-        forms.extend(body.chunks(width).map(|line| String::from_utf8_lossy(line).into_owned()));
-    }
+    let (whole, mut forms) = (STANDARD.encode(text), Vec::new());
     for offset in 0..3 {
         let encoded = STANDARD_NO_PAD.encode([&[0; 2][..offset], text.as_bytes()].concat());
         forms.push(encoded[(offset * 4).div_ceil(3)..(offset + text.len()) * 4 / 3].to_owned());

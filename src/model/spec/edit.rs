@@ -81,9 +81,12 @@ impl Edit {
         Ok(spec).and_then(|spec| spec.check(kind).map(|()| spec))
     }
 
-    pub fn submits_secret(&self) -> bool {
+    /// `edited` is the spec that this edit made.
+    pub fn submits_secret(&self, edited: &Spec) -> bool {
         let config = self.config.as_ref().map(|patch| &patch.set);
-        self.variables.iter().any(VariableEdit::submits_secret)
+        self.variables
+            .iter()
+            .any(|edit| edit.supplies_text() && edited.variables.get(&edit.name).is_some_and(|it| it.declared_secret))
             || config.is_some_and(|config| config.git.as_ref().is_some_and(|git| git.build_args.is_some()))
     }
 }

@@ -152,11 +152,11 @@ impl VariableEdit {
         Ok(())
     }
 
-    /// Whether the caller itself supplies a secret value.
-    pub fn submits_secret(&self) -> bool {
+    /// Whether the caller itself writes some of the value.
+    pub fn supplies_text(&self) -> bool {
         let only_refers =
             |value: &Secret| self.literal != Some(true) && REFERENCE.replace(value.expose(), "").is_empty();
-        self.value.as_ref().is_some_and(|value| !only_refers(value)) && self.secret.unwrap_or(!is_harmless(&self.name))
+        self.value.as_ref().is_some_and(|value| !only_refers(value))
     }
 }
 

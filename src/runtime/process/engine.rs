@@ -61,7 +61,8 @@ impl ProcessRuntime {
         };
         let data = canonical(&settings.data)?;
         let readable = settings.allow_read.iter().map(canonical).collect::<Result<_>>()?;
-        if nix::unistd::geteuid().is_root() && !sandbox::can_remap_paths() {
+        let has_mounts = sandbox::has_mounts();
+        if nix::unistd::geteuid().is_root() && !has_mounts {
             allow_passing(&data).map_err(failed)?;
         }
         let unconfined = sandbox::why_unconfined();
@@ -73,7 +74,7 @@ impl ProcessRuntime {
         let forwarder = Proxy::new(routes.clone());
         let serving = listen::serve(settings.proxy, move |request, peer| forwarder.clone().forward(request, peer));
         Ok(Self {
-            launcher: Arc::new(Launcher::new(data, readable, unconfined.is_none())),
+            launcher: Arc::new(Launcher::new(data, readable, unconfined.is_none(), has_mounts)),
             slots: Slots::default(),
             routes,
             changes: broadcast::channel(4096).0,

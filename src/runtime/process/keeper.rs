@@ -14,7 +14,7 @@ use nix::sys::signal::{Signal, kill, killpg};
 use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::{Pid, getpid, setsid};
 
-use super::launch::{KEEPER, SANDBOX, own_binary};
+use super::launch::{KEEPER, MOUNT_PROBE, SANDBOX, own_binary};
 use super::sandbox;
 
 static ASKED_TO_STOP: AtomicBool = AtomicBool::new(false);
@@ -24,6 +24,7 @@ pub fn run_stage(argument: &str) -> Option<ExitCode> {
     let outcome = match argument {
         KEEPER => keep(),
         SANDBOX => sandbox::enter().map(|never| match never {}),
+        MOUNT_PROBE => sandbox::try_mounts().map(|()| 0),
         _ => return None,
     };
     Some(ExitCode::from(outcome.unwrap_or_else(|error| {

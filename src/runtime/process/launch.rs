@@ -10,6 +10,7 @@ use crate::model::config::File;
 use crate::model::secret::Secret;
 
 pub const KEEPER: &str = "__keeper";
+pub const MOUNT_PROBE: &str = "__mounts";
 pub const SANDBOX: &str = "__sandbox";
 /// The user and group that services get when Pawl runs as root.
 pub const NOBODY: u32 = 65534;
@@ -30,6 +31,8 @@ pub struct Launch {
     pub hidden: PathBuf,
     /// Refuse to start rather than run with less than the whole sandbox.
     pub strict: bool,
+    /// The service can be given its own view of the mounts.
+    pub has_mounts: bool,
 }
 
 /// This very binary, even if its file has since been replaced or lies in a closed folder.

@@ -26,6 +26,7 @@ pub struct Launcher {
     readable: Vec<PathBuf>,
     path: String,
     strict: bool,
+    has_mounts: bool,
 }
 
 /// Dropping it kills the process and everything that it started.
@@ -36,11 +37,11 @@ pub struct Process {
 
 impl Launcher {
     /// The paths are canonical.
-    pub fn new(data: PathBuf, readable: Vec<PathBuf>, strict: bool) -> Self {
+    pub fn new(data: PathBuf, readable: Vec<PathBuf>, strict: bool, has_mounts: bool) -> Self {
         let own_path = std::env::var("PATH").unwrap_or_default();
         let is_allowed = |entry: &&str| readable.iter().any(|folder| PathBuf::from(entry).starts_with(folder));
         let path = own_path.split(':').filter(is_allowed).chain([SYSTEM_PATH]).collect::<Vec<_>>().join(":");
-        Self { data, readable, path, strict }
+        Self { data, readable, path, strict, has_mounts }
     }
 
     pub async fn spawn(
@@ -110,6 +111,7 @@ impl Launcher {
             readable: self.readable.clone(),
             hidden: self.data.clone(),
             strict: self.strict,
+            has_mounts: self.has_mounts,
         }
     }
 }

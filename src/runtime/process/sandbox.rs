@@ -18,9 +18,9 @@ use std::process::{Command, Stdio};
 
 #[cfg(target_os = "linux")]
 use linux as platform;
-pub use platform::{can_remap_paths, why_unconfined};
+pub use platform::{try_mounts, why_unconfined};
 
-use super::launch::{Launch, own_binary};
+use super::launch::{Launch, MOUNT_PROBE, own_binary};
 
 #[cfg(not(target_os = "linux"))]
 mod platform {
@@ -28,8 +28,8 @@ mod platform {
         Some("processes can be confined only on Linux".into())
     }
 
-    pub fn can_remap_paths() -> bool {
-        false
+    pub fn try_mounts() -> std::io::Result<()> {
+        Err(std::io::ErrorKind::Unsupported.into())
     }
 
     pub fn confine(launch: &super::Launch) -> std::io::Result<()> {
@@ -38,6 +38,11 @@ mod platform {
         }
         std::env::set_current_dir(&launch.folder)
     }
+}
+
+/// Tried in a process of its own, since a half-made user namespace cannot be left.
+pub fn has_mounts() -> bool {
+    Command::new(own_binary()).arg(MOUNT_PROBE).env_clear().output().is_ok_and(|output| output.status.success())
 }
 
 pub fn enter() -> io::Result<Infallible> {

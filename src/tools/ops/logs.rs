@@ -66,6 +66,7 @@ struct Source {
 }
 
 async fn read(cx: Arc<Cx>, input: Input) -> Result<Reply<Log>> {
+    ensure!(input.instance.is_none() || input.instance_uid.is_none(), "Give `instance` or `instanceUid`, not both.");
     let instance = input.instance_uid.as_deref().or(input.instance.as_deref());
     let (state, instances) = cx.control.log_sources(&cx.call, &input.service, instance)?;
     let query = LogQuery {

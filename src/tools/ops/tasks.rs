@@ -2,7 +2,7 @@
 
 use crate::model::id::TaskId;
 use crate::model::log::Untrusted;
-use crate::model::task::{Task, TaskStatus};
+use crate::model::task::{StepName, Task, TaskStatus};
 use crate::tools::prelude::*;
 use crate::tools::reply::PartError;
 use crate::tools::views::TaskView;
@@ -119,7 +119,14 @@ pub fn report(cx: &Cx, tasks: &[Arc<Task>]) -> Reply<Vec<TaskView>> {
         }
     }
     if tasks.iter().any(|task| task.status.went_wrong() && task.kind() == "deployment") {
-        reply.warnings.push("A failed deployment leaves its changes staged, and any earlier release in place.".into());
+        reply.warnings.push("A failed deployment leaves its changes staged.".into());
+    }
+    for task in
+        tasks.iter().filter(|task| task.step(StepName::Revert).is_some_and(|step| step.status == TaskStatus::Failed))
+    {
+        reply
+            .warnings
+            .push(format!("The earlier release of {} was not seen to come back. Check it now.", task.subject.path));
     }
     reply
 }

@@ -56,12 +56,12 @@ impl ServiceSummary {
 }
 
 impl VariableView {
-    pub fn of(state: &ServiceState, name: &String, variable: &Variable) -> Self {
+    pub fn of(state: &ServiceState, name: &str, variable: &Variable) -> Self {
         Self {
-            name: name.clone(),
+            name: name.into(),
             value: shown_value(name, variable, &state.redactor),
             secret: variable.secret,
-            staged: state.service.applied_spec().and_then(|spec| spec.variables.get(name)) != Some(variable),
+            staged: !state.service.runs_with(name, variable),
             references: variable.references().map(|it| format!("{}.{}", it.service, it.variable)).collect(),
         }
     }

@@ -44,9 +44,9 @@ pub fn page(template: &impl Template) -> Page {
 
 /// Browsers hold the redirect that answers a form to the form's own policy.
 pub fn allow_form_target(mut response: Response, scheme: &str) -> Response {
-    response
-        .headers_mut()
-        .extend(HeaderValue::try_from(format!("{POLICY} {scheme}:")).map(|policy| (CONTENT_SECURITY_POLICY, policy)));
+    if let Ok(policy) = HeaderValue::try_from(format!("{POLICY} {scheme}:")) {
+        response.headers_mut().insert(CONTENT_SECURITY_POLICY, policy);
+    }
     response
 }
 

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{BufRead, BufReader};
+use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Child, Command, Output, Stdio};
 
@@ -20,6 +21,8 @@ pub struct Pawl {
     pub folder: TempDir,
     variables: Vec<(String, String)>,
     process: Option<Child>,
+    /// Runs it as this user, from a copy of the binary that they can reach.
+    pub user: Option<u32>,
 }
 
 pub fn http() -> reqwest::Client {
@@ -44,7 +47,15 @@ impl Pawl {
     pub fn stopped(variables: &[(&str, &str)]) -> Self {
         let variables = variables.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
         let (url, proxy) = ("http://127.0.0.1:0".to_owned(), "127.0.0.1:0".to_owned());
-        Self { url, proxy, greeting: String::new(), folder: tempfile::tempdir().unwrap(), variables, process: None }
+        Self {
+            url,
+            proxy,
+            greeting: String::new(),
+            folder: tempfile::tempdir().unwrap(),
+            variables,
+            process: None,
+            user: None,
+        }
     }
 
     pub fn set(&mut self, name: &str, value: &str) {
@@ -115,7 +126,9 @@ impl Pawl {
     }
 
     fn command(&self, arguments: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_pawl"));
+        let mut command =
+            Command::new(self.user.map_or(env!("CARGO_BIN_EXE_pawl").into(), |_| self.folder.path().join("pawl")));
+        self.user.map(|user| command.uid(user).gid(user));
         command.args(arguments.split_whitespace()).env_clear().env("PAWL_DATA_DIR", self.data());
         command.env("PAWL_ALLOW_READ", workload().parent().unwrap()).envs(self.variables.iter().cloned());
         command

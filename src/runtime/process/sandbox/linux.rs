@@ -15,14 +15,13 @@ pub fn why_unconfined() -> Option<String> {
     let attempt = std::thread::spawn(|| {
         let too_old = "this kernel does not enforce Landlock with signal scoping (Linux 6.12 or later)";
         files::Rules::new(&[], &[], true).and_then(files::Rules::enforce).map_err(|_| too_old)?;
-        syscalls::enforce().map_err(|_| "this kernel does not allow seccomp filters")
+        syscalls::enforce(false).map_err(|_| "this kernel does not allow seccomp filters")
     });
     attempt.join().unwrap_or(Err("the sandbox could not be tried")).err().map(str::to_owned)
 }
 
-/// Whether a service's folders can be reached by their paths even below a folder closed to it.
-pub fn can_remap_paths() -> bool {
-    std::thread::spawn(|| mounts::unshare().is_ok()).join().unwrap_or(false)
+pub fn try_mounts() -> io::Result<()> {
+    mounts::unshare().and_then(|()| mounts::cover("/etc".as_ref()))
 }
 
 /// Leaves the process in the service's folder.
@@ -30,8 +29,9 @@ pub fn confine(launch: &Launch) -> io::Result<()> {
     let allowed = files::without(&launch.readable, &launch.hidden);
     let readable = [files::without(&files::system_paths(), &launch.hidden), allowed.clone()].concat();
     let is_root = geteuid().is_root();
-    if is_root && mounts::unshare().is_ok() {
-        mounts::open_paths_to([allowed, launch.writable.clone()].concat())?;
+    if launch.has_mounts {
+        mounts::unshare()?;
+        mounts::show_only([allowed, launch.writable.clone()].concat(), &launch.hidden)?;
         mounts::hide_other_processes();
     }
     let rules = files::Rules::new(&readable, &launch.writable, launch.strict)?;
@@ -45,6 +45,6 @@ pub fn confine(launch: &Launch) -> io::Result<()> {
     }
     prctl::set_pdeathsig(Signal::SIGKILL)?;
     prctl::set_no_new_privs()?;
-    let enforced = rules.enforce().and(syscalls::enforce());
+    let enforced = rules.enforce().and(syscalls::enforce(launch.has_mounts));
     if launch.strict { enforced } else { Ok(()) }
 }
