@@ -8,6 +8,7 @@ mod audit;
 mod database;
 mod estate;
 mod identity;
+mod logins;
 mod open;
 mod releases;
 mod replays;

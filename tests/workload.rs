@@ -89,8 +89,10 @@ fn act(path: &str, body: &[u8]) -> io::Result<Vec<u8>> {
                 .map(|output| [output.stdout, output.stderr].concat());
         }
         "/get" => {
-            let (mut stream, mut reply) = (TcpStream::connect(&text)?, Vec::new());
-            stream.write_all(b"GET / HTTP/1.0\r\n\r\n")?;
+            // As browsers and curl do, whatever the system's resolver knows.
+            let address = text.rsplit_once(".localhost:").map_or(text.clone(), |(_, port)| format!("127.0.0.1:{port}"));
+            let (mut stream, mut reply) = (TcpStream::connect(address)?, Vec::new());
+            stream.write_all(format!("GET / HTTP/1.0\r\nHost: {text}\r\n\r\n").as_bytes())?;
             return stream.read_to_end(&mut reply).map(|_| reply);
         }
         "/write" => text.split_once('=').map_or(Ok(()), |(path, content)| fs::write(path, content))?,

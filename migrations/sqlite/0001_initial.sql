@@ -49,6 +49,9 @@ CREATE TABLE servers (
     UNIQUE (org_id, slug)
 );
 
+-- Credentials for registries and git hosts.
+CREATE TABLE logins (id INTEGER PRIMARY KEY, org_id BIGINT NOT NULL REFERENCES organizations, sealed BLOB NOT NULL);
+
 CREATE TABLE projects (
     id INTEGER PRIMARY KEY,
     org_id BIGINT NOT NULL REFERENCES organizations,

@@ -2,6 +2,7 @@
 //! and wakes its waiters. It owns the work, so a client that hangs up ends only its own wait.
 
 mod board;
+mod halt;
 mod journal;
 mod judge;
 mod rollout;

@@ -12,11 +12,15 @@ use tokio_util::task::AbortOnDropHandle;
 use url::Url;
 
 use super::data::DataOptions;
+use super::engines::EngineOptions;
 use crate::control::{Control, Settings};
 use crate::model::access::redirect::is_loopback;
 use crate::model::error::{Error, Result, ensure};
+use crate::model::server::{DockerSettings, Engine, KubernetesSettings, Server};
 use crate::net::listen;
 use crate::runtime::Runtime;
+use crate::runtime::docker::DockerRuntime;
+use crate::runtime::kubernetes::KubernetesRuntime;
 use crate::runtime::process::{ProcessRuntime, ProcessSettings};
 use crate::tools::{Catalog, Toolbox};
 use crate::transport::{Address, Front};
@@ -53,6 +57,8 @@ pub struct ServeOptions {
     /// How many log watches a credential may start in five minutes
     #[arg(long, env = "PAWL_WATCH_STARTS", value_name = "COUNT", default_value_t = 3)]
     watch_starts: usize,
+    #[command(flatten)]
+    engines: EngineOptions,
 }
 
 pub struct App {
@@ -68,7 +74,7 @@ impl App {
     /// `toolbox` chooses what `/mcp` serves, given the catalog.
     pub async fn start(options: &ServeOptions, toolbox: impl FnOnce(Arc<Catalog>) -> Arc<dyn Toolbox>) -> Result<Self> {
         options.check_public_url()?;
-        let ((store, _), data) = (options.data.open().await?, options.data.folder()?);
+        let ((store, accounts), data) = (options.data.open().await?, options.data.folder()?);
         let sole_server = File::create(data.join("serve.lock")).map_err(Error::internal)?;
         ensure!(sole_server.try_lock().is_ok(), "Another `pawl serve` is using the data folder {}.", data.display());
         let bind = |address, flag| {
@@ -83,16 +89,31 @@ impl App {
             .map_or_else(|| format!("http://{address}").parse(), Ok)
             .map_err(Error::internal)?;
 
-        let processes =
-            Arc::new(ProcessRuntime::start(ProcessSettings { data, allow_read: options.allow_read.clone(), proxy })?);
+        for (name, engine) in options.engines.engines()? {
+            accounts.add_server(&accounts.operator(None, None).await?, name, engine).await?;
+        }
+        let processes = Arc::new(ProcessRuntime::start(ProcessSettings {
+            data: data.clone(),
+            allow_read: options.allow_read.clone(),
+            proxy,
+        })?);
         let settings = Settings {
             public_url: public_url.clone(),
             approval_webhook: options.approval_webhook.clone(),
             audit_kept: Duration::from_secs(u64::from(options.audit_days) * 24 * 3600),
             watch_starts: options.watch_starts,
         };
-        let runtime: Arc<dyn Runtime> = processes.clone();
-        let control = Arc::new(Control::start(store, settings, Arc::new(move |_| runtime.clone())).await?);
+        let local = processes.clone();
+        let connect = move |server: &Server| -> Arc<dyn Runtime> {
+            match &server.engine {
+                Engine::Process => local.clone(),
+                Engine::Docker(settings) => {
+                    Arc::new(DockerRuntime::new(server.id, DockerSettings::clone(settings), data.clone()))
+                }
+                Engine::Kubernetes(settings) => Arc::new(KubernetesRuntime::new(KubernetesSettings::clone(settings))),
+            }
+        };
+        let control = Arc::new(Control::start(store, settings, Arc::new(connect)).await?);
         options.data.note_public_url(&control.link(""))?;
         let catalog = Catalog::new(control.clone());
         let toolbox = options.mcp_enabled.then(|| toolbox(catalog.clone()));

@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use super::{app, connect, sample, serve, token, user};
+use super::{app, connect, credential, sample, serve, server, token, user};
 use crate::model::error::{Error, Result};
 use crate::{net, runtime};
 
@@ -18,7 +18,11 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Run the server
-    Serve(app::ServeOptions),
+    Serve(Box<app::ServeOptions>),
+    /// Add, list and remove Docker and Kubernetes servers
+    Server(server::Options),
+    /// Store credentials for registries and git hosts
+    Credential(credential::Options),
     /// Create, list and revoke tokens
     Token(token::Options),
     /// Add and list people, set their roles, and print password links
@@ -51,7 +55,9 @@ fn execute(command: Command) -> Result<ExitCode> {
     };
     let runtime = builder.enable_all().build().map_err(Error::internal)?;
     match command {
-        Command::Serve(options) => serve::run(options, runtime)?,
+        Command::Serve(options) => serve::run(*options, runtime)?,
+        Command::Server(options) => runtime.block_on(server::run(options))?,
+        Command::Credential(options) => runtime.block_on(credential::run(options))?,
         Command::Token(options) => runtime.block_on(token::run(options))?,
         Command::User(options) => runtime.block_on(user::run(options))?,
         Command::Connect(options) => connect::run(&options),

@@ -10,6 +10,7 @@ use super::app::{App, ServeOptions};
 use super::demo;
 use super::telemetry::Telemetry;
 use crate::model::error::{Error, Result};
+use crate::model::server::ServerKind;
 use crate::runtime::Runtime;
 
 pub fn run(options: ServeOptions, runtime: tokio::runtime::Runtime) -> Result<()> {
@@ -49,15 +50,20 @@ async fn greeting(app: &App, options: &ServeOptions) -> Result<String> {
     say(format!("  Approvals     {}", control.link("/approvals")))?;
     say(format!(
         "  Services      http://<service>.<environment>.<project>.localhost:{}",
-        app.processes.proxy().port()
+        app.processes.entrance().http_port
     ))?;
     say(format!("  Data folder   {}", folder.display()))?;
     if control.public_url().port() != Some(app.address.port()) {
         say(format!("  Listening on  {}", app.address))?;
     }
-    if let Some(why) = app.processes.unconfined() {
+    let servers = control.servers(&owner)?;
+    for state in servers.iter().filter(|state| state.server.kind() != ServerKind::Process) {
+        let problem = state.problem.as_ref().map(|problem| format!(", unreachable: {problem}")).unwrap_or_default();
+        say(format!("  Server        {} is {}{problem}", state.server.name.slug, state.server.engine.address()))?;
+    }
+    for (name, why) in servers.iter().filter_map(|state| Some((&state.server.name.slug, state.unconfined.as_ref()?))) {
         say(format!(
-            "\nThe server `local` counts as production, because {why}.\nEvery deployment there needs a person's approval."
+            "\nThe server `{name}` counts as production, because {why}.\nEvery deployment there needs a person's approval."
         ))?;
     }
     if let Some(link) = link {

@@ -4,8 +4,10 @@
 mod authenticate;
 mod clients;
 mod grants;
+mod logins;
 mod members;
 mod organizations;
+mod servers;
 mod service;
 mod sign_in;
 mod tokens;
@@ -13,6 +15,7 @@ mod tokens;
 pub use authenticate::Bearer;
 pub use clients::Registration;
 pub use grants::{Authorization, Tokens};
+pub use logins::NewLogin;
 pub use members::NewMember;
 pub use service::Accounts;
 pub use sign_in::SignedIn;

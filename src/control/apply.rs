@@ -1,22 +1,24 @@
 //! Reviewing staged edits, and the one way to ship them.
 
+use std::collections::BTreeMap;
+
 use serde::Serialize;
 
 use super::call::Call;
-use super::change::{Outcome, Save};
+use super::change::Outcome;
 use super::plane::Control;
-use super::reads::ServiceState;
+use super::service_state::ServiceState;
 use super::shipping::{Convoy, Shipment, Shipped};
 use crate::model::access::{Caller, Right};
 use crate::model::approval::supplied;
 use crate::model::error::{Code, Error, Result, ensure};
 use crate::model::estate::Estate;
 use crate::model::guard::Exposure;
-use crate::model::id::{EnvironmentId, ReleaseId, ServiceId};
+use crate::model::id::{EnvironmentId, ServiceId};
 use crate::model::plan::{ServicePlan, in_dependency_order, plan_hash};
-use crate::model::release::Release;
-use crate::model::service::Service;
-use crate::model::spec::Spec;
+use crate::model::server::Engine;
+use crate::model::source::Artifact;
+use crate::model::task::DeploymentKind;
 
 pub struct Review {
     /// Only those with staged edits.
@@ -66,29 +68,27 @@ impl Control {
     pub async fn apply(&self, call: &Call, apply: Apply<'_>) -> Result<Outcome<Shipped>> {
         call.require(Right::Operate)?;
         let chosen = self.choose(call, &apply.selection)?;
+        let artifacts = self.artifacts(call, &chosen).await?;
         let plan = |estate: &Estate| {
             let (staged, skipped) = self.check_selection(estate, &chosen, apply.plan_hash)?;
             let services: Vec<_> = staged.iter().map(|state| &*state.service).collect();
             let (mut convoy, mut tasks) = (Convoy::default(), vec![None; staged.len()]);
             for (index, needs) in in_dependency_order(&services)? {
                 let (state, service) = (&staged[index], services[index]);
-                check_complete(service)?;
-                let release = Release {
-                    id: ReleaseId::generate(),
-                    service: service.id,
-                    number: service.releases + 1,
-                    spec: Spec::clone(&service.draft),
+                check_complete(state)?;
+                let moved = || {
+                    Error::new(
+                        Code::PlanChanged,
+                        format!("{} was edited during this call. Nothing was applied.", service.path),
+                    )
                 };
+                let artifact = artifacts.get(&(service.id, service.generation)).ok_or_else(moved)?.clone();
                 let shipment = Shipment {
-                    state,
-                    spec: service.draft.clone(),
-                    release: (release.id, release.number),
-                    generation: Some(service.generation),
                     no_cache: apply.no_cache,
                     after: needs.iter().filter_map(|&needed| tasks[needed]).collect(),
+                    ..Shipment::new(state, DeploymentKind::Apply, service.draft.clone(), artifact)
                 };
-                tasks[index] = Some(convoy.add(call, shipment, exposure(state), "deployment.started")?);
-                convoy.saves.push(Save::Release(release.into()));
+                tasks[index] = Some(convoy.add(call, shipment, exposure(state))?);
                 convoy.stakes.supplied.extend(supplied(service, &state.redactor)?);
             }
             convoy.receipt.skipped = skipped;
@@ -98,6 +98,30 @@ impl Control {
             }))
         };
         self.shipped(call, self.change(call, &(&chosen, apply.plan_hash, apply.no_cache), plan).await?).await
+    }
+
+    /// What each staged service is to run, as far as that is settled beforehand, by its id and generation.
+    async fn artifacts(&self, call: &Call, chosen: &Chosen) -> Result<BTreeMap<(ServiceId, u64), Artifact>> {
+        // What is wrong with the selection is for the plan to say, after a repeat has had its replay.
+        let (staged, _) = self.check_selection(&self.store.estate(), chosen, None).unwrap_or_default();
+        let whole = staged.iter().map(exposure).fold(Exposure::default(), Exposure::and);
+        let mut artifacts = BTreeMap::new();
+        for state in &staged {
+            let service = &state.service;
+            // An adopted service's image may exist nowhere else, and its tag may have moved on.
+            let kept = service.applied.as_ref().filter(|it| {
+                service.origin.is_some()
+                    && service.draft.config.image.is_some()
+                    && it.spec.config.image == service.draft.config.image
+            });
+            let artifact = match kept {
+                Some(applied) => applied.artifact.clone(),
+                None if check_complete(state).is_err() => Artifact::default(),
+                None => self.pin(call, state, &service.draft, &whole).await?,
+            };
+            artifacts.insert((service.id, service.generation), artifact);
+        }
+        Ok(artifacts)
     }
 
     fn choose(&self, caller: &Caller, selection: &Selection<'_>) -> Result<Chosen> {
@@ -173,7 +197,7 @@ impl Control {
 fn review(caller: &Caller, staged: Vec<ServiceState>, environment: Option<String>) -> Result<Review> {
     let services: Vec<_> = staged.iter().map(|state| &*state.service).collect();
     let plans = staged.iter().map(ServiceState::pending).collect::<Result<Vec<_>>>()?;
-    let checks = services.iter().flat_map(|service| [service.expect_idle(), check_complete(service)]);
+    let checks = staged.iter().flat_map(|state| [state.expect_deployable(), check_complete(state)]);
     let problems =
         checks.chain([in_dependency_order(&services).map(drop)]).filter_map(|check| Some(check.err()?.to_string()));
     let exposure = staged.iter().map(exposure).fold(Exposure::default(), Exposure::and);
@@ -190,11 +214,22 @@ fn exposure(state: &ServiceState) -> Exposure {
     state.exposure(Some(&state.service.draft)).shipping_edits_of(&state.service)
 }
 
-fn check_complete(service: &Service) -> Result<()> {
-    ensure!(
-        !service.draft.config.argv().is_empty(),
-        "{} has nothing to run: stage `config.command` first.",
-        service.path
-    );
+fn check_complete(state: &ServiceState) -> Result<()> {
+    let (path, config) = (&state.service.path, &state.service.draft.config);
+    match &state.server.engine {
+        Engine::Process => {
+            ensure!(!config.argv().is_empty(), "{path} has nothing to run: stage `config.command` first.")
+        }
+        Engine::Kubernetes(settings) if config.git.is_some() => {
+            ensure!(
+                settings.builder.is_some(),
+                "{path} has a git source, but its server has no builder. The operator names one with --builder."
+            );
+        }
+        _ => ensure!(
+            config.image.is_some() || config.git.is_some(),
+            "{path} has nothing to run: stage `config.image` or `config.git` first."
+        ),
+    }
     Ok(())
 }

@@ -89,10 +89,18 @@ impl Control {
         let mut stakes = Stakes { summary, subjects: vec![subject.clone()], ..Stakes::default() };
         let (mut acts, mut saves, mut tasks) = (Vec::new(), Vec::new(), Vec::new());
         for service in services {
+            service.expect_managed()?;
             service.expect_idle()?;
             stakes.exposure = stakes.exposure.and(self.state_of(estate, service)?.exposure(None));
             stakes.plans.push(ServicePlan::naming(service));
-            let task = new_task(call, service, Work::Removal { delete_data });
+            let place = service
+                .origin
+                .as_ref()
+                .map_or(estate.environment(service.environment)?.place_on(service.server), |origin| {
+                    origin.place.clone()
+                });
+            let task =
+                new_task(call, service, Work::Removal { service: Service::clone(service).into(), place, delete_data });
             tasks.push(task.id);
             saves.push(Save::audit(AuditRow {
                 task: Some(task.id),

@@ -1,5 +1,7 @@
 //! Creating environments and changing their settings.
 
+use std::sync::Arc;
+
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -9,11 +11,13 @@ use super::plane::Control;
 use super::reads::{EnvironmentState, environment_state};
 use crate::model::access::Right;
 use crate::model::audit::AuditRow;
+use crate::model::caps::Caps;
 use crate::model::error::{Error, Result, ensure};
-use crate::model::estate::{Environment, Estate};
+use crate::model::estate::{Environment, Estate, Project};
 use crate::model::guard::Exposure;
 use crate::model::id::{EnvironmentId, ServerId};
 use crate::model::name::Name;
+use crate::model::server::Server;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct NewEnvironment {
@@ -33,8 +37,10 @@ pub struct EnvironmentEdit {
     pub production: Option<bool>,
     /// Where its new services go.
     pub server: Option<String>,
-    /// The cap for agents outside production. Only a person can raise it.
+    /// Caps a service outside production, as do maxMemoryMb and maxCpus. Only a person can raise one.
     pub max_replicas: Option<u32>,
+    pub max_memory_mb: Option<u32>,
+    pub max_cpus: Option<f64>,
 }
 
 impl Control {
@@ -42,15 +48,18 @@ impl Control {
     pub fn servers_to_choose(&self, call: &Call, new: &NewEnvironment) -> Result<Option<Vec<String>>> {
         call.require(Right::Provision)?;
         let estate = self.store.estate();
-        estate.select_project(call, &new.project)?;
-        let names: Vec<_> = estate.servers(call.org).map(|server| server.name.slug.clone()).collect();
+        let project = estate.select_project(call, &new.project)?;
+        let names: Vec<_> = usable(&estate, project).map(|server| server.name.slug.clone()).collect();
         Ok(Some(names).filter(|names| new.server.is_none() && names.len() > 1))
     }
 
     pub async fn create_environment(&self, call: &Call, new: &NewEnvironment) -> Result<Outcome<EnvironmentState>> {
         call.require(Right::Provision)?;
         let (name, project) = (Name::new(&new.name)?, self.store.estate().select_project(call, &new.project)?.id);
-        let only = self.store.estate().servers(call.org).next().map(|server| server.id);
+        let only = {
+            let estate = self.store.estate();
+            usable(&estate, estate.project(project)?).next().map(|server| server.id)
+        };
         let server = self.select_server(call, &new.server)?.or(only).ok_or_else(|| Error::not_found("A server"))?;
         let production = new.production.unwrap_or(matches!(name.slug.as_str(), "production" | "prod"));
         let plan = |estate: &Estate| {
@@ -62,10 +71,12 @@ impl Control {
                 name: name.clone(),
                 production,
                 server,
-                max_replicas: Environment::DEFAULT_MAX_REPLICAS,
+                caps: Caps::default(),
+                discovered: None,
                 revision: 1,
             };
             check_name(estate, &environment)?;
+            estate.project(project)?.expect_may_use(estate.server(server)?)?;
             let row = AuditRow::by(call, "environment.created").about(environment.subject());
             Ok(Planned::unguarded(environment.id, vec![Save::Environment(environment), Save::audit(row)]))
         };
@@ -82,13 +93,24 @@ impl Control {
                 name: edit.name.as_ref().map_or(Ok(before.name.clone()), |name| before.name.renamed(name))?,
                 production: edit.production.unwrap_or(before.production),
                 server: server.unwrap_or(before.server),
-                max_replicas: edit.max_replicas.unwrap_or(before.max_replicas),
+                caps: Caps {
+                    max_replicas: edit.max_replicas.unwrap_or(before.caps.max_replicas),
+                    max_memory_mb: edit.max_memory_mb.unwrap_or(before.caps.max_memory_mb),
+                    max_cpus: edit.max_cpus.unwrap_or(before.caps.max_cpus),
+                },
                 revision: before.revision + 1,
                 ..Environment::clone(before)
             };
             check_name(estate, &after)?;
-            ensure!((1..=100).contains(&after.max_replicas), "`maxReplicas` must be from 1 to 100.");
-            if after.max_replicas > before.max_replicas {
+            if let Some(server) = server {
+                estate.project(before.project)?.expect_may_use(estate.server(server)?)?;
+            }
+            ensure!((1..=100).contains(&after.caps.max_replicas), "`maxReplicas` must be from 1 to 100.");
+            ensure!(
+                after.caps.max_memory_mb >= 16 && after.caps.max_cpus >= 0.01,
+                "`maxMemoryMb` must be at least 16, and `maxCpus` at least 0.01."
+            );
+            if after.caps.exceeds(&before.caps) {
                 call.require_person("the cap keeps an agent from using up a server.")?;
             }
             let changes = changes(estate, before, &after)?;
@@ -109,7 +131,12 @@ impl Control {
             Ok(Planned::guarded(id, stakes, Vec::new(), vec![Save::Environment(after), Save::audit(row)]))
         };
         self.environment_outcome(
-            self.change(call, &(id, &edit.name, edit.production, server, edit.max_replicas), plan).await?,
+            self.change(
+                call,
+                &(id, &edit.name, edit.production, server, edit.max_replicas, edit.max_memory_mb, edit.max_cpus),
+                plan,
+            )
+            .await?,
         )
     }
 
@@ -126,17 +153,25 @@ impl Control {
     }
 }
 
+fn usable<'a>(estate: &'a Estate, project: &'a Project) -> impl Iterator<Item = &'a Arc<Server>> {
+    estate.servers(project.org).filter(|server| project.expect_may_use(server).is_ok())
+}
+
 fn changes(estate: &Estate, before: &Environment, after: &Environment) -> Result<Vec<String>> {
     let flag = if after.production {
         "flag it as production"
     } else {
         "stop treating it as production, so that agents need no approval there"
     };
+    let Caps { max_replicas, max_memory_mb, max_cpus } = after.caps;
     let possible = [
         (after.production != before.production, flag.to_owned()),
         (after.name != before.name, format!("rename it to \"{}\"", after.name.display)),
         (after.server != before.server, format!("put new services on {}", estate.server(after.server)?.name.slug)),
-        (after.max_replicas != before.max_replicas, format!("cap replicas at {}", after.max_replicas)),
+        (
+            after.caps != before.caps,
+            format!("cap a service at {max_replicas} replicas, {max_memory_mb} MB and {max_cpus} CPUs"),
+        ),
     ];
     Ok(possible.into_iter().filter_map(|(happens, words)| happens.then_some(words)).collect())
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::call::Call;
 use super::plane::Control;
-use super::reads::ServiceState;
+use super::service_state::ServiceState;
 use crate::actors::Watch;
 use crate::model::access::{Caller, Right};
 use crate::model::audit::{AuditRow, Subject};
@@ -48,6 +48,7 @@ impl Control {
         query: LogQuery,
     ) -> Result<Tail> {
         caller.require(Right::ReadLogs)?;
+        state.expect_reachable()?;
         state.site.runtime.logs(state.service.id, instance, query).await
     }
 
@@ -56,6 +57,7 @@ impl Control {
         caller: &Caller,
         selector: &str,
         instance: Option<&str>,
+        container: Option<&str>,
         seconds: u64,
     ) -> Result<Arc<Watch>> {
         caller.require(Right::ReadLogs)?;
@@ -79,11 +81,13 @@ impl Control {
                     .with(|details| details.choices = Some(names)));
             }
         };
+        instance.expect_container(container)?;
+        state.expect_reachable()?;
         let mut tx = self.store.write().await?;
         tx.audit(AuditRow::by(caller, "logs.watch_started").about(state.service.subject()).summary(&instance.name))
             .await?;
         tx.commit().await?;
-        let lines = state.site.runtime.follow(state.service.id, &instance).await?;
+        let lines = state.site.runtime.follow(state.service.id, &instance, container, state.redactor.clone()).await?;
         Ok(self.watches.start(caller.id, state.service.id, instance, lines, Duration::from_secs(seconds)))
     }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use url::Url;
 
 use super::accounts::Accounts;
-use crate::actors::{Approvals, AuditLog, Connector, Fleet, RateLimiter, Sessions, Supervisor, Tasks, Watches};
+use crate::actors::{Approvals, AuditLog, Connector, Fleet, Meter, RateLimiter, Sessions, Supervisor, Tasks, Watches};
 use crate::model::access::Caller;
 use crate::model::error::{Error, Result};
 use crate::store::Store;
@@ -26,6 +26,7 @@ pub struct Control {
     pub(super) store: Store,
     pub(super) fleet: Fleet,
     pub(super) tasks: Tasks,
+    pub(super) meter: Meter,
     pub(super) approvals: Approvals,
     pub(super) watches: Watches,
     pub(super) public_url: Url,
@@ -37,15 +38,12 @@ impl Control {
     pub async fn start(store: Store, settings: Settings, connector: Connector) -> Result<Self> {
         let supervisor = Supervisor::start().await?;
         let audit = AuditLog::start(&supervisor, store.clone(), settings.audit_kept);
-        let fleet = Fleet::new(supervisor.clone(), connector);
+        let fleet = Fleet::start(supervisor.clone(), store.clone(), connector);
         let tasks = Tasks::new(supervisor.clone(), store.clone(), fleet.clone());
         tasks.resume().await?;
-        let sites: Vec<_> = {
-            let estate = store.estate();
-            estate.organizations().flat_map(|org| estate.servers(org.id)).map(|server| fleet.site(server)).collect()
-        };
+        let sites = fleet.all();
         // So that the first reads find a snapshot. A server that is away must not keep Pawl from starting.
-        let first_sight = futures_util::future::join_all(sites.iter().map(|site| site.in_sight()));
+        let first_sight = futures_util::future::join_all(sites.iter().map(|site| site.until(true)));
         tokio::time::timeout(Duration::from_secs(3), first_sight).await.ok();
         Ok(Self {
             accounts: Accounts::new(store.clone()),
@@ -53,6 +51,7 @@ impl Control {
             sessions: Sessions::new(supervisor.clone(), store.clone()),
             approvals: Approvals::start(&supervisor, store.clone(), settings.approval_webhook),
             watches: Watches::new(supervisor.clone(), settings.watch_starts),
+            meter: Meter::start(&supervisor),
             public_url: settings.public_url,
             audit,
             store,
@@ -96,11 +95,13 @@ impl Control {
 
     /// Unfinished tasks stay as they are, to be carried on at the next start.
     pub async fn shut_down(&self) {
+        let sites = self.fleet.all();
         self.supervisor.stop().await;
         if let Err(error) = self.audit.flush().await {
             tracing::error!(cause = error.cause(), "the last audit rows could not be written");
         }
-        tokio::time::timeout(Duration::from_secs(15), self.fleet.shut_down()).await.ok();
+        let stopped = futures_util::future::join_all(sites.iter().map(|site| site.runtime.shut_down()));
+        tokio::time::timeout(Duration::from_secs(15), stopped).await.ok();
         self.store.close().await;
     }
 }

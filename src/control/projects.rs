@@ -18,7 +18,8 @@ impl Control {
         require_unlimited(call)?;
         let name = Name::new(name)?;
         let plan = |estate: &Estate| {
-            let project = Project { id: ProjectId::generate(), org: call.org, name: name.clone(), revision: 1 };
+            let project =
+                Project { id: ProjectId::generate(), org: call.org, name: name.clone(), servers: None, revision: 1 };
             check_name(estate, &project)?;
             let row = AuditRow::by(call, "project.created").about(project.subject());
             Ok(Planned::unguarded(project.id, vec![Save::Project(project), Save::audit(row)]))
@@ -51,6 +52,31 @@ impl Control {
             Ok(Planned::guarded(id, stakes, Vec::new(), vec![Save::Project(project), Save::audit(row)]))
         };
         self.project_outcome(self.change(call, &(id, name), plan).await?)
+    }
+
+    /// No selectors lifts the limit. Services that exist stay where they are.
+    pub async fn limit_servers(
+        &self,
+        call: &Call,
+        selector: &str,
+        servers: &[String],
+    ) -> Result<Outcome<ProjectState>> {
+        call.require_person("it decides which machines a project's agents can reach.")?;
+        call.require(Right::Administer)?;
+        let plan = |estate: &Estate| {
+            let before = estate.select_project(call, selector)?;
+            let ids = servers.iter().map(|server| Ok(estate.select_server(call, server)?.id)).collect::<Result<_>>()?;
+            let project = Project {
+                servers: Some(ids).filter(|_| !servers.is_empty()),
+                revision: before.revision + 1,
+                ..Project::clone(before)
+            };
+            let row = AuditRow::by(call, "project.updated")
+                .about(project.subject())
+                .summary(format!("servers: [{}]", servers.join(", ")));
+            Ok(Planned::unguarded(project.id, vec![Save::Project(project), Save::audit(row)]))
+        };
+        self.project_outcome(self.change(call, &(selector, servers), plan).await?)
     }
 
     fn project_outcome(&self, outcome: Outcome<ProjectId>) -> Result<Outcome<ProjectState>> {

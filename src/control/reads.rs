@@ -3,36 +3,27 @@
 use std::sync::Arc;
 
 use super::plane::Control;
-use crate::actors::{Sight, Site};
+use super::service_state::{ServiceState, unconfined};
+use crate::actors::Sight;
 use crate::model::access::{Caller, Right};
 use crate::model::audit::AuditRow;
 use crate::model::error::{Error, Result};
-use crate::model::estate::{Environment, Estate, Project, Server, Within};
-use crate::model::guard::Exposure;
+use crate::model::estate::{Environment, Estate, Project, Within};
 use crate::model::id::{EnvironmentId, ProjectId, ServiceId};
-use crate::model::instance::Instance;
 use crate::model::name::label;
-use crate::model::plan::ServicePlan;
-use crate::model::redact::Redactor;
 use crate::model::secret::Secret;
-use crate::model::service::{Service, ServiceStatus};
-use crate::model::spec::Spec;
-
-pub struct ServiceState {
-    pub service: Arc<Service>,
-    pub environment: Arc<Environment>,
-    pub server: Arc<Server>,
-    /// `None` if the server has never been seen.
-    pub instances: Option<Arc<[Instance]>>,
-    pub redactor: Redactor,
-    pub(super) site: Arc<Site>,
-}
+use crate::model::server::{Server, ServerKind};
+use crate::model::service::Service;
+use crate::runtime::Facts;
 
 pub struct ServerState {
     pub server: Arc<Server>,
     pub sight: Sight,
     /// Why everything on it counts as production, if it does.
     pub unconfined: Option<String>,
+    /// Why it is out of sight.
+    pub problem: Option<String>,
+    pub facts: Arc<Facts>,
 }
 
 pub struct ProjectState {
@@ -46,55 +37,29 @@ pub struct EnvironmentState {
     pub services: usize,
 }
 
-impl ServiceState {
-    pub fn status(&self) -> ServiceStatus {
-        self.service.status(self.instances.as_deref())
-    }
-
-    /// By its environment's flag, or because it can reach its host.
-    pub fn is_production(&self) -> bool {
-        self.environment.production || self.exposure(None).reason.is_some()
-    }
-
-    pub fn sight(&self) -> Sight {
-        self.site.sight()
-    }
-
-    /// Those that the applied release is served at.
-    pub fn hostnames(&self) -> Vec<String> {
-        self.service.applied_spec().map(|spec| self.service.hostnames(spec)).unwrap_or_default()
-    }
-
-    /// What applying the draft would do.
-    pub fn pending(&self) -> Result<ServicePlan> {
-        ServicePlan::shipping(&self.service, &self.service.draft, &self.redactor)
-    }
-
-    /// Where `hostname` is served.
-    pub fn url(&self, hostname: &str) -> String {
-        match self.site.runtime.proxy().port() {
-            80 => format!("http://{hostname}"),
-            port => format!("http://{hostname}:{port}"),
-        }
-    }
-
-    pub fn exposure(&self, resulting: Option<&Spec>) -> Exposure {
-        Exposure::of_service(&self.environment, &self.service, resulting, self.site.runtime.unconfined())
-    }
-}
-
 impl Control {
     pub fn servers(&self, caller: &Caller) -> Result<Vec<ServerState>> {
         caller.require(Right::ReadServers)?;
-        let state = |server: &Arc<Server>| {
-            let site = self.fleet.site(server);
-            ServerState {
-                server: server.clone(),
-                sight: site.sight(),
-                unconfined: site.runtime.unconfined().map(str::to_owned),
-            }
-        };
-        Ok(self.store.estate().servers(caller.org).map(state).collect())
+        let estate = self.store.estate();
+        Ok(estate.servers(caller.org).map(|server| self.server_state(&estate, server)).collect())
+    }
+
+    pub fn server(&self, caller: &Caller, selector: &str) -> Result<ServerState> {
+        caller.require(Right::ReadServers)?;
+        let estate = self.store.estate();
+        Ok(self.server_state(&estate, estate.select_server(caller, selector)?))
+    }
+
+    fn server_state(&self, estate: &Estate, server: &Arc<Server>) -> ServerState {
+        let site = self.fleet.site(server);
+        let unconfined = unconfined(&site, is_beside_open_engine(estate, server)).map(str::to_owned);
+        ServerState {
+            server: server.clone(),
+            sight: site.sight(),
+            unconfined,
+            problem: site.problem(),
+            facts: site.facts(),
+        }
     }
 
     pub fn within(&self, caller: &Caller, project: Option<&str>, environment: Option<&str>) -> Result<Within> {
@@ -186,12 +151,18 @@ impl Control {
         Ok(ServiceState {
             service: service.clone(),
             environment: estate.environment(service.environment)?.clone(),
+            is_beside_open_engine: is_beside_open_engine(estate, &server),
+            described: (server.kind() != ServerKind::Process).then(|| site.described(service.id)).flatten(),
             server,
             instances: site.instances(service.id),
             redactor: estate.redactor(service.project),
             site,
         })
     }
+}
+
+fn is_beside_open_engine(estate: &Estate, server: &Server) -> bool {
+    server.kind() == ServerKind::Process && estate.all_servers().any(|other| other.asks_no_password())
 }
 
 pub(super) fn project_state(estate: &Estate, project: &Arc<Project>) -> ProjectState {

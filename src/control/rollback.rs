@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::call::Call;
 use super::change::Outcome;
 use super::plane::Control;
-use super::reads::ServiceState;
+use super::service_state::ServiceState;
 use super::shipping::{Convoy, Shipment, Shipped};
 use crate::model::access::{Caller, Right};
 use crate::model::error::{Code, Error, Result, ensure};
@@ -16,6 +16,7 @@ use crate::model::plan::ServicePlan;
 use crate::model::release::Release;
 use crate::model::service::Service;
 use crate::model::spec::Spec;
+use crate::model::task::DeploymentKind;
 
 pub struct RollbackPlan {
     pub release: ReleaseId,
@@ -33,7 +34,10 @@ impl Control {
         Ok(RollbackPlan {
             release: release.id,
             release_number: release.number,
-            plan: ServicePlan::shipping(&state.service, &spec, &state.redactor)?,
+            plan: ServicePlan {
+                artifact: release.artifact.image.is_some().then(|| release.artifact.clone()),
+                ..state.plan(&spec)?
+            },
             approval_reason: exposure.needs_approval(caller).then_some(exposure.reason).flatten(),
         })
     }
@@ -52,16 +56,9 @@ impl Control {
             }
             let spec = Arc::new(restored(&state, release)?);
             let (mut convoy, exposure) = (Convoy::default(), state.exposure(Some(&spec)));
-            let shipment = Shipment {
-                state: &state,
-                spec,
-                release: (release.id, release.number),
-                generation: None,
-                no_cache: false,
-                after: Vec::new(),
-            };
-            convoy.add(call, shipment, exposure, "deployment.rollback_started")?;
-            convoy.stakes.pinned = release.id.to_string();
+            let shipment = Shipment::new(&state, DeploymentKind::Rollback, spec, release.artifact.clone());
+            convoy.add(call, Shipment { release: (release.id, release.number), ..shipment }, exposure)?;
+            convoy.stakes.pinned += &release.id.to_string();
             Ok(convoy.planned(format!("Roll {} back to release {}. Data is not restored.", seen.path, release.number)))
         };
         self.shipped(call, self.change(call, &(seen.id, &to), plan).await?).await
@@ -75,6 +72,14 @@ impl Control {
             service.applied.as_ref().ok_or_else(|| none(format!("{} has never been deployed.", service.path)))?;
         let release = if to == "previous" {
             self.store.previous_release(service.id, applied.release_number).await?
+        } else if to.len() >= 7 && to.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+            let mut fitting = self.store.succeeded_releases(service.id).await?;
+            fitting.retain(|release| release.artifact.commit.as_ref().is_some_and(|commit| commit.starts_with(to)));
+            ensure!(
+                fitting.windows(2).all(|pair| pair[0].artifact.commit == pair[1].artifact.commit),
+                "`{to}` fits several commits. Give more of it."
+            );
+            fitting.into_iter().max_by_key(|release| (release.id != applied.release, release.number))
         } else {
             let deployed = match TaskId::parse(to) {
                 Some(task) => self.store.task(task).await?.and_then(|task| Some(task.deployment()?.release)),
@@ -101,5 +106,5 @@ fn restored(state: &ServiceState, release: &Release) -> Result<Spec> {
     let unfit = |error: Error| {
         error.reword(|why| format!("Release {} does not fit today's domains and volumes. {why}", release.number))
     };
-    spec.check(state.server.kind).map_err(unfit).map(|()| spec)
+    spec.check(state.server.kind()).map_err(unfit).map(|()| spec)
 }

@@ -1,6 +1,7 @@
-//! What applying and rolling back share: a deployment's rows and stakes, and waiting for tasks.
+//! What all deployments share: a deployment's rows and stakes, and waiting for tasks.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::future::try_join_all;
 use serde::{Deserialize, Serialize};
@@ -9,17 +10,19 @@ use tokio::time::timeout_at;
 use super::call::Call;
 use super::change::{Act, Outcome, Planned, Save, Stakes};
 use super::plane::Control;
-use super::reads::ServiceState;
+use super::service_state::ServiceState;
 use crate::model::audit::{Actor, AuditRow};
 use crate::model::diff::summary;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Code, Error, Result};
 use crate::model::guard::Exposure;
 use crate::model::id::{ReleaseId, TaskId};
 use crate::model::plan::ServicePlan;
-use crate::model::release::Strategy;
+use crate::model::release::{Release, Strategy};
 use crate::model::service::{Deploying, Service};
+use crate::model::source::Artifact;
 use crate::model::spec::Spec;
-use crate::model::task::{Deployment, Task, TaskStatus, Work};
+use crate::model::task::{Deployment, DeploymentKind, Task, TaskStatus, Work};
+use crate::runtime::Workload;
 
 pub struct Shipped {
     pub tasks: Vec<Arc<Task>>,
@@ -36,12 +39,20 @@ pub(super) struct Receipt {
 /// One deployment that a change would start.
 pub(super) struct Shipment<'a> {
     pub state: &'a ServiceState,
+    pub kind: DeploymentKind,
     pub spec: Arc<Spec>,
     pub release: (ReleaseId, u32),
-    /// The generation that it applies. A rollback applies none.
-    pub generation: Option<u64>,
+    pub artifact: Artifact,
     pub no_cache: bool,
     pub after: Vec<TaskId>,
+}
+
+impl<'a> Shipment<'a> {
+    /// Of the service's next release.
+    pub fn new(state: &'a ServiceState, kind: DeploymentKind, spec: Arc<Spec>, artifact: Artifact) -> Self {
+        let release = (ReleaseId::generate(), state.service.releases + 1);
+        Self { state, kind, spec, release, artifact, no_cache: false, after: Vec::new() }
+    }
 }
 
 /// The deployments of one change, gathered for the guard and the store.
@@ -54,30 +65,42 @@ pub(super) struct Convoy {
 }
 
 impl Convoy {
-    pub fn add(
-        &mut self,
-        call: &Call,
-        shipment: Shipment<'_>,
-        exposure: Exposure,
-        action: &'static str,
-    ) -> Result<TaskId> {
-        let Shipment { state, spec, release: (release, release_number), generation, no_cache, after } = shipment;
+    pub fn add(&mut self, call: &Call, shipment: Shipment<'_>, exposure: Exposure) -> Result<TaskId> {
+        let Shipment { state, kind, spec, release: (release, release_number), artifact, no_cache, after } = shipment;
         let service = &state.service;
-        service.expect_idle()?;
-        let plan = ServicePlan::shipping(service, &spec, &state.redactor)?;
-        let (strategy, summary) = (Strategy::choose(service.applied_spec(), &spec).0, summary(&plan.changes));
-        let row =
-            AuditRow::by(call, action).about(service.subject()).summary(format!("release {release_number}: {summary}"));
-        let task = new_task(
-            call,
-            service,
-            Work::Deployment(Deployment { release, release_number, generation, strategy, no_cache, after, summary }),
-        );
+        state.expect_deployable()?;
+        let known = Some(artifact.clone()).filter(|artifact| *artifact != Artifact::default());
+        let plan = if kind.replaces_instances() || kind == DeploymentKind::Scale {
+            state.plan(&spec)?
+        } else {
+            ServicePlan::naming(service)
+        };
+        let plan = ServicePlan { artifact: known, ..plan };
+        self.stakes.pinned += &serde_json::to_string(&(&plan.artifact, &plan.drift))?;
+        let (strategy, summary) = (Strategy::choose(&spec).0, summary(&plan.changes));
+        let row = AuditRow::by(call, action(kind))
+            .about(service.subject())
+            .summary(format!("release {release_number}: {summary}"));
+        if kind.makes_release() {
+            let made = Release {
+                id: release,
+                service: service.id,
+                number: release_number,
+                spec: Spec::clone(&spec),
+                artifact: artifact.clone(),
+            };
+            self.saves.push(Save::Release(made.into()));
+        }
+        let generation = (kind == DeploymentKind::Apply).then_some(service.generation);
+        let deployment =
+            Deployment { kind, release, release_number, generation, strategy, no_cache, artifact, after, summary };
+        let task = new_task(call, service, Work::Deployment(deployment));
+        let kept = service.applied.as_ref().filter(|_| !kind.replaces_instances()).map(|applied| applied.deployment);
         let id = task.id;
         self.saves.extend([
             Save::audit(AuditRow { task: Some(id), ..row }),
             Save::service(Service {
-                deploying: Some(Deploying { task: id, spec }),
+                deploying: Some(Deploying { task: id, deployment: kept.unwrap_or(id), spec, is_cancelled: false }),
                 releases: service.releases.max(release_number),
                 revision: service.revision + 1,
                 ..Service::clone(service)
@@ -93,6 +116,19 @@ impl Convoy {
 
     pub fn planned(self, summary: String) -> Planned<Receipt> {
         Planned::guarded(self.receipt, Stakes { summary, ..self.stakes }, self.acts, self.saves)
+    }
+}
+
+fn action(kind: DeploymentKind) -> &'static str {
+    match kind {
+        DeploymentKind::Apply | DeploymentKind::Redeploy => "deployment.started",
+        DeploymentKind::Rollback => "deployment.rollback_started",
+        DeploymentKind::Restart => "service.restarted",
+        DeploymentKind::Scale => "service.scaled",
+        DeploymentKind::Start => "service.started",
+        DeploymentKind::Stop => "service.stopped",
+        DeploymentKind::MaintenanceOn => "service.maintenance_started",
+        DeploymentKind::MaintenanceOff => "service.maintenance_ended",
     }
 }
 
@@ -114,6 +150,35 @@ pub(super) fn new_task(call: &Call, service: &Service, work: Work) -> Task {
 }
 
 impl Control {
+    /// What `spec`'s tag or ref points to now, if a person will be asked: their approval is for exactly that.
+    pub(super) async fn pin(
+        &self,
+        call: &Call,
+        state: &ServiceState,
+        spec: &Arc<Spec>,
+        exposure: &Exposure,
+    ) -> Result<Artifact> {
+        if !exposure.needs_approval(call) || state.expect_deployable().is_err() {
+            return Ok(Artifact::default());
+        }
+        let logins = self.store.logins(call.org).await?;
+        let (workload, builder) = {
+            let estate = self.store.estate();
+            let builder = self.tasks.builder(&estate, &state.server).filter(|_| spec.config.git.is_some());
+            (Workload::new(&estate, &state.service, TaskId::FOUND, spec, &logins), builder)
+        };
+        let site = builder.map_or_else(|| state.site.clone(), |(site, _)| site);
+        let late = |_| {
+            Error::new(
+                Code::Timeout,
+                format!("The source of {} did not answer within 20 s. Nothing was changed.", state.service.path),
+            )
+        };
+        let resolved =
+            tokio::time::timeout(Duration::from_secs(20), site.runtime.resolve(&workload)).await.map_err(late)?;
+        resolved.map_err(|error| error.reword(|why| workload.redactor.redact(why).into_owned()))
+    }
+
     pub(super) async fn shipped(
         &self,
         call: &Call,
@@ -131,15 +196,17 @@ impl Control {
         try_join_all(tasks.iter().map(|&id| self.await_task(call, id))).await.map_err(started)
     }
 
-    /// The task when it has finished, or as it stands when the call's time is up.
+    /// The task when it has finished or its server is lost, or as it stands when the call's time is up.
     pub(super) async fn await_task(&self, call: &Call, id: TaskId) -> Result<Arc<Task>> {
         let mut follower = self.tasks.follow(id).await?;
+        let first = follower.borrow().status;
         loop {
             let task = follower.borrow_and_update().clone();
             if task.org != call.org || !call.projects.includes(task.subject.project) {
                 return Err(Error::not_found(format_args!("The task {id}")));
             }
-            if task.status.is_finished() || tokio::time::Instant::now() >= call.until {
+            let is_just_lost = task.status == TaskStatus::OutcomeUncertain && task.status != first;
+            if task.status.is_finished() || is_just_lost || tokio::time::Instant::now() >= call.until {
                 return Ok(task);
             }
             call.report(|| {

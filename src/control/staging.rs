@@ -7,18 +7,20 @@ use serde::{Deserialize, Serialize};
 use super::call::Call;
 use super::change::{Outcome, Planned, Save, Stakes};
 use super::plane::Control;
-use super::reads::ServiceState;
+use super::service_state::ServiceState;
 use crate::model::access::{Kind, OAuthScope, Right};
 use crate::model::audit::AuditRow;
+use crate::model::claims::check_claims;
 use crate::model::diff::{Change, diff, summary};
 use crate::model::error::{Result, ensure};
-use crate::model::estate::Estate;
+use crate::model::estate::{Environment, Estate};
 use crate::model::id::ServiceId;
 use crate::model::name::Name;
 use crate::model::plan::ServicePlan;
+use crate::model::server::ServerKind;
 use crate::model::service::Service;
 use crate::model::spec::{Edit, Spec};
-use crate::model::staging::{Broken, check_claims, resolve};
+use crate::model::staging::{Broken, resolve};
 
 pub struct Staged {
     pub state: ServiceState,
@@ -49,26 +51,12 @@ impl Control {
             let environment = estate.environment(environment)?;
             let (project, domain) =
                 (&estate.project(environment.project)?.name.slug, &estate.organization(call.org)?.domain);
-            let service = Service {
-                id: ServiceId::generate(),
-                org: call.org,
-                project: environment.project,
-                environment: environment.id,
-                server: environment.server,
-                path: format!("{}/{}", environment.path, name.slug),
-                hostname: format!("{}.{}.{project}.{domain}", name.slug, environment.name.slug),
-                name: name.clone(),
-                revision: 0,
-                generation: 0,
-                applied_generation: 0,
-                draft: Arc::default(),
-                applied: None,
-                staged_by_guarded: false,
-                agent_supplied: Default::default(),
-                releases: 0,
-                deploying: None,
-                failed_deployment: None,
-            };
+            let server = estate.server(environment.server)?;
+            estate.project(environment.project)?.expect_may_use(server)?;
+            let hostname = (server.kind() == ServerKind::Process)
+                .then(|| format!("{}.{}.{project}.{domain}", name.slug, environment.name.slug));
+            let service =
+                Service { hostname, ..Service::new(call.org, &environment.subject(), server.id, name.clone())? };
             check_name(estate, &service)?;
             let (receipt, saves) = self.plan_edit(call, estate, service, edit, "service.created")?;
             Ok(Planned::unguarded(receipt, saves))
@@ -119,6 +107,7 @@ impl Control {
         let plan = |estate: &Estate| {
             let before = estate.service(id)?;
             if_match.map_or(Ok(()), |expected| before.expect_generation(expected))?;
+            before.expect_managed()?;
             before.expect_idle()?;
             ensure!(
                 before.applied.is_some(),
@@ -154,7 +143,8 @@ impl Control {
         edit: &Edit,
         action: &'static str,
     ) -> Result<(Receipt, Vec<Save>)> {
-        let (kind, environment) = (estate.server(before.server)?.kind, estate.environment(before.environment)?);
+        before.expect_managed()?;
+        let (kind, environment) = (estate.server(before.server)?.kind(), estate.environment(before.environment)?);
         let draft = Arc::new(edit.apply_to(&before.draft, kind)?);
         if edit.submits_secret(&draft) {
             call.require_oauth(OAuthScope::Sensitive)?;
@@ -174,12 +164,7 @@ impl Control {
         let (mut service, restaged) = resolve(estate, edited, Broken::Refuse)?;
         restaged.iter().chain([&service]).try_for_each(|service| service.draft.check(kind))?;
         check_claims(estate, &service, &before.draft, &[self.public_url.host_str().unwrap_or_default(), "localhost"])?;
-        let (replicas, cap) = (service.draft.config.replicas(), environment.max_replicas);
-        ensure!(
-            replicas <= cap.max(before.draft.config.replicas()) || environment.production || call.kind == Kind::Person,
-            "{} allows a service {cap} replicas. A person can raise that.",
-            environment.path
-        );
+        check_caps(call, environment, &service.draft, &before.draft)?;
 
         if service.draft == before.draft && before.generation > 0 {
             service.staged_by_guarded = before.staged_by_guarded;
@@ -204,6 +189,14 @@ fn authorize(call: &Call, right: Right, edit: &Edit) -> Result<()> {
         call.require_oauth(OAuthScope::Exec)?;
     }
     Ok(())
+}
+
+pub(super) fn check_caps(call: &Call, environment: &Environment, spec: &Spec, before: &Spec) -> Result<()> {
+    if environment.production || call.kind == Kind::Person {
+        Ok(())
+    } else {
+        environment.caps.check(&spec.config, &before.config, &environment.path)
+    }
 }
 
 fn check_name(estate: &Estate, service: &Service) -> Result<()> {

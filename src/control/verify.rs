@@ -1,18 +1,67 @@
-//! Checking from outside that a service answers.
+//! Checking from outside that a service answers, and that DNS leads to it.
+
+use std::net::{IpAddr, SocketAddr};
+
+use url::Url;
 
 use super::plane::Control;
-use super::reads::ServiceState;
+use super::service_state::ServiceState;
 use crate::model::access::{Caller, Right};
 use crate::model::error::{Error, Result};
+use crate::model::instance::Instance;
+use crate::net::address::{is_public, resolve, resolve_public};
+use crate::net::certificate::presented;
 use crate::net::probe::{Probe, probe};
+
+pub struct Dns {
+    /// The server's entrance, if it is known and not this machine's loopback.
+    pub target: Option<String>,
+    /// The hostname's public addresses, and those that are the server's own.
+    pub answers: Vec<IpAddr>,
+    pub leads_here: bool,
+}
 
 impl Control {
     /// `hostname` is one of those that the service's applied release has.
     pub async fn probe(&self, caller: &Caller, state: &ServiceState, hostname: &str, path: &str) -> Result<Probe> {
         caller.require(Right::Read)?;
-        // Joined as text after the port, so that no path can change the host.
-        let url = format!("{}/{}", state.url(hostname), path.strip_prefix('/').unwrap_or(path));
-        let url = url.parse().map_err(|_| Error::invalid("`path` does not make a valid URL."))?;
-        Ok(probe(url, state.site.runtime.proxy()).await)
+        let entrance = state.site.runtime.entrance();
+        let route = async |is_secure| {
+            // Joined as text after the port, so that no path can change the host.
+            let url = format!("{}/{}", entrance.url(hostname, is_secure), path.strip_prefix('/').unwrap_or(path));
+            let url: Url = url.parse().map_err(|_| Error::invalid("`path` does not make a valid URL."))?;
+            let port = url.port_or_known_default().unwrap_or_default();
+            let addresses = match &entrance.host {
+                Some(own) => resolve(own, port).await?,
+                None => resolve_public(hostname, port).await?,
+            };
+            Ok::<_, Error>((url, addresses))
+        };
+        let mut certificate = None;
+        if state.server.certifies(hostname) {
+            let (url, addresses) = route(true).await?;
+            certificate = presented(&url, &addresses).await;
+        }
+        let (url, addresses) = route(certificate.as_ref().is_some_and(|it| it.trusted)).await?;
+        let mut probe = Probe { certificate, ..probe(url, &addresses).await };
+        // An ingress controller may drop the route to a service that has no instance, and answer 404 itself.
+        if probe.status == Some(404) && !state.instances.iter().flat_map(|all| all.iter()).any(Instance::is_ready) {
+            (probe.answers, probe.problem) = (false, Some("no instance is ready, so the reply is the proxy's own"));
+        }
+        Ok(probe)
+    }
+
+    /// Private addresses are left out, so that this cannot map an internal network.
+    pub async fn dns(&self, caller: &Caller, state: &ServiceState, hostname: &str) -> Result<Dns> {
+        caller.require(Right::Configure)?;
+        let host = state.site.runtime.entrance().host.clone();
+        let addresses = async |name: Option<&str>| -> Vec<_> {
+            let Some(name) = name else { return Vec::new() };
+            resolve(name, 0).await.unwrap_or_default().iter().map(SocketAddr::ip).collect()
+        };
+        let (own, mut answers) = tokio::join!(addresses(host.as_deref()), addresses(Some(hostname)));
+        answers.retain(|address| is_public(*address) || own.contains(address));
+        let leads_here = answers.iter().any(|address| own.contains(address));
+        Ok(Dns { target: host.filter(|_| !own.iter().any(IpAddr::is_loopback)), answers, leads_here })
     }
 }

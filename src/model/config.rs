@@ -1,6 +1,7 @@
 //! How a service runs. Every field is optional, so the same type is a whole config and a patch to one.
 
 mod check;
+mod container;
 mod patch;
 
 use std::collections::BTreeMap;
@@ -11,7 +12,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-pub use check::{ServerKind, check_config, check_path};
+pub use check::{check_config, check_path};
 pub use patch::{ConfigPatch, Fields};
 
 use super::secret::Secret;
@@ -117,8 +118,9 @@ pub struct PublishedPort {
     pub address: Option<IpAddr>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema, strum::Display)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Protocol {
     Tcp,
     Udp,
@@ -144,8 +146,19 @@ pub struct BindMount {
     pub read_only: Option<bool>,
 }
 
+impl PublishedPort {
+    /// Where it listens on the host.
+    pub fn on_host(&self) -> (IpAddr, u16, Protocol) {
+        (
+            self.address.unwrap_or(std::net::Ipv4Addr::LOCALHOST.into()),
+            self.host_port.unwrap_or(self.port),
+            self.protocol.unwrap_or(Protocol::Tcp),
+        )
+    }
+}
+
 /// A health check with its defaults filled in.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct HealthCheck {
     pub kind: HealthKind,
     pub path: String,
@@ -175,6 +188,10 @@ impl Config {
         seconds(self.stop_grace_seconds, 10)
     }
 
+    pub fn host(&self) -> HostAccess {
+        self.host.clone().unwrap_or_default()
+    }
+
     pub fn argv(&self) -> Vec<String> {
         [listed(&self.entrypoint), listed(&self.command)].concat()
     }
@@ -201,7 +218,7 @@ impl Config {
 
     /// How this config reaches the machine that it runs on, if it does.
     pub fn host_access(&self) -> Option<&'static str> {
-        let host = self.host.clone().unwrap_or_default();
+        let host = self.host();
         let is_open = |port: &PublishedPort| port.address.is_some_and(|address| !address.is_loopback());
         [
             (!listed(&host.bind_mounts).is_empty(), "bind mounts"),

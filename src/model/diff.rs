@@ -60,6 +60,9 @@ pub fn diff(from: &Spec, to: &Spec, redactor: &Redactor) -> Result<Vec<Change>> 
         let shown = |spec: &Spec| spec.volumes.get(name).cloned().map(Value::from);
         push(format!("volumes.{name}"), shown(from), shown(to));
     }
+    for name in to.erased.difference(&from.erased) {
+        push(format!("volumes.{name}.data"), Some("deleted for good".into()), None);
+    }
     Ok(changes)
 }
 

@@ -8,6 +8,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
+use super::cause::FailureCause;
+
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema, strum::IntoStaticStr, strum::Display)]
@@ -36,6 +38,7 @@ pub enum Code {
     PayloadTooLarge,
     PlanChanged,
     RateLimited,
+    ServerUnreachable,
     TargetChanged,
     Timeout,
     TooManyApprovals,
@@ -74,6 +77,9 @@ pub struct Details {
     /// The request may have taken effect all the same.
     #[serde(skip)]
     pub outcome_unknown: bool,
+    /// What a deployment that this error ends has failed of.
+    #[serde(skip)]
+    pub failure: Option<FailureCause>,
 }
 
 #[derive(Clone, Debug)]
@@ -105,6 +111,10 @@ impl Error {
 
     pub fn unavailable(message: impl Into<Cow<'static, str>>, cause: impl fmt::Display) -> Self {
         Self::new(Code::Unavailable, message).because(cause)
+    }
+
+    pub fn failure(cause: FailureCause, message: impl Into<Cow<'static, str>>) -> Self {
+        Self::new(Code::Unavailable, message).with(|details| details.failure = Some(cause))
     }
 
     pub fn next(mut self, action: impl Into<Cow<'static, str>>) -> Self {
@@ -159,6 +169,7 @@ impl Error {
                 | DeploymentInProgress
                 | Overloaded
                 | RateLimited
+                | ServerUnreachable
                 | Timeout
                 | TooManyApprovals
                 | Unavailable

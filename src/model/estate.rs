@@ -8,12 +8,13 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Bound;
 use std::sync::Arc;
 
-pub use entity::{Environment, Organization, Project, Server};
+pub use entity::{Discovered, Environment, Organization, Project};
 pub use select::Within;
 
 use super::error::{Error, Result};
 use super::id::{EnvironmentId, OrgId, ProjectId, ServerId, ServiceId};
 use super::redact::{KnownSecret, Redactor};
+use super::server::Server;
 use super::service::Service;
 use super::time::Timestamp;
 
@@ -35,7 +36,8 @@ pub struct Estate {
 #[derive(Clone)]
 pub enum Update {
     Organization(Arc<Organization>),
-    Server(Arc<Server>),
+    /// All of them, since other processes add and remove them.
+    Servers(Vec<Arc<Server>>),
     Project(Arc<Project>),
     Environment(Arc<Environment>),
     Service(Arc<Service>),
@@ -54,7 +56,7 @@ impl Estate {
     pub fn update(&mut self, update: Update) {
         match update {
             Update::Organization(organization) => drop(self.organizations.insert(organization.id, organization)),
-            Update::Server(server) => drop(self.servers.insert(server.id, server)),
+            Update::Servers(servers) => self.servers = servers.into_iter().map(|server| (server.id, server)).collect(),
             Update::Project(project) => drop(self.projects.insert(project.id, project)),
             Update::Environment(environment) => {
                 self.stages.insert((environment.project, environment.id));
@@ -105,8 +107,12 @@ impl Estate {
         self.organizations.values()
     }
 
+    pub fn all_servers(&self) -> impl Iterator<Item = &Arc<Server>> {
+        self.servers.values()
+    }
+
     pub fn servers(&self, org: OrgId) -> impl Iterator<Item = &Arc<Server>> {
-        self.servers.values().filter(move |server| server.org == org)
+        self.all_servers().filter(move |server| server.org == org)
     }
 
     pub fn projects(&self, after: Option<ProjectId>) -> impl Iterator<Item = &Arc<Project>> {

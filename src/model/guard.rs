@@ -1,5 +1,5 @@
-//! The production guard's rule. [`judge`] is the only maker of a [`Cleared`], and the store starts
-//! or deletes nothing without one.
+//! The production guard's rule. Only this module makes a [`Cleared`], and the store starts or
+//! deletes nothing without one.
 
 use super::access::{Credential, Kind};
 use super::approval::{Approval, ApprovalStatus, DECLINE_HOLDS};
@@ -16,6 +16,11 @@ pub struct Cleared {
 }
 
 impl Cleared {
+    /// Forgetting a discovered service touches nothing that runs, so it needs nobody's word.
+    pub fn to_forget(service: &Service) -> Option<Self> {
+        service.is_discovered.then_some(Self { approval: None })
+    }
+
     /// The approval that the action uses up, if it needed one.
     pub fn approval(&self) -> Option<ApprovalId> {
         self.approval
@@ -49,6 +54,11 @@ impl Exposure {
         unconfined: Option<&str>,
     ) -> Self {
         let access = service.applied_spec().into_iter().chain(resulting).find_map(|spec| spec.config.host_access());
+        let access = access.or(service
+            .origin
+            .as_ref()
+            .filter(|origin| origin.reaches_host)
+            .map(|_| "settings that it was found with"));
         let reason = access
             .map(|how| format!("{} reaches its host through {how}", service.path))
             .or(Self::of_environment(environment).reason)

@@ -47,7 +47,7 @@ macro_rules! ids {
                 Timestamp::from_millis(self.0 >> COUNTER_BITS)
             }
 
-            pub fn from_number(number: i64) -> Self {
+            pub const fn from_number(number: i64) -> Self {
                 Self(number)
             }
 
@@ -110,6 +110,7 @@ ids! {
     AuditId "aud_",
     CredentialId "crd_",
     EnvironmentId "env_",
+    LoginId "lgn_",
     OrgId "org_",
     ProjectId "prj_",
     ReleaseId "rel_",

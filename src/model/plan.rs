@@ -14,6 +14,7 @@ use super::id::ServiceId;
 use super::redact::Redactor;
 use super::release::Strategy;
 use super::service::Service;
+use super::source::Artifact;
 use super::spec::Spec;
 
 #[serde_with::skip_serializing_none]
@@ -26,7 +27,12 @@ pub struct ServicePlan {
     pub applied_generation: u64,
     pub strategy: Option<Strategy>,
     pub strategy_reason: Option<String>,
+    /// The image digest or commit that would run, where that is known beforehand.
+    pub artifact: Option<Artifact>,
     pub changes: Vec<Change>,
+    /// Edits made outside Pawl, which this overwrites.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub drift: Vec<Change>,
 }
 
 impl ServicePlan {
@@ -39,12 +45,14 @@ impl ServicePlan {
             applied_generation: service.applied_generation,
             strategy: None,
             strategy_reason: None,
+            artifact: None,
             changes: Vec::new(),
+            drift: Vec::new(),
         }
     }
 
     pub fn shipping(service: &Service, spec: &Spec, redactor: &Redactor) -> Result<Self> {
-        let (strategy, reason) = Strategy::choose(service.applied_spec(), spec);
+        let (strategy, reason) = Strategy::choose(spec);
         let changes = diff(service.applied_spec().unwrap_or(&Spec::default()), spec, redactor)?;
         Ok(Self { strategy: Some(strategy), strategy_reason: Some(reason.into()), changes, ..Self::naming(service) })
     }
@@ -56,7 +64,9 @@ impl fmt::Display for ServicePlan {
         if let (Some(strategy), Some(reason)) = (self.strategy, &self.strategy_reason) {
             write!(f, ": {strategy}, as {reason}")?;
         }
-        self.changes.iter().try_for_each(|change| write!(f, "\n  {change}"))
+        self.artifact.iter().try_for_each(|artifact| write!(f, "\n  runs {artifact}"))?;
+        self.changes.iter().try_for_each(|change| write!(f, "\n  {change}"))?;
+        self.drift.iter().try_for_each(|change| write!(f, "\n  overwrites an edit made outside Pawl: {change}"))
     }
 }
 

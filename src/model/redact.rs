@@ -26,6 +26,12 @@ pub struct KnownSecret {
     pub template: Option<Secret>,
 }
 
+impl KnownSecret {
+    pub fn new(name: &str, value: &str) -> Self {
+        Self { name: super::name::label(name).replace(']', ""), value: value.into(), template: None }
+    }
+}
+
 /// Cheap to clone. Secrets are only ever added, in layers that merge as they grow, so that adding
 /// one does not rebuild the automaton of all the others.
 #[derive(Clone, Default)]

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::config::listed;
 use super::id::{ReleaseId, ServiceId};
+use super::source::Artifact;
 use super::spec::Spec;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -14,6 +15,8 @@ pub struct Release {
     /// Counts from 1 for each service.
     pub number: u32,
     pub spec: Spec,
+    /// Known once it has been deployed.
+    pub artifact: Artifact,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema, strum::Display)]
@@ -25,15 +28,16 @@ pub enum Strategy {
 }
 
 impl Strategy {
-    /// How to get from `old` to `new`, and why.
-    pub fn choose(old: Option<&Spec>, new: &Spec) -> (Self, &'static str) {
-        let shares_volume = |old: &Spec| new.volumes.keys().any(|name| old.volumes.contains_key(name));
+    /// How to get to `new`, and why.
+    pub fn choose(new: &Spec) -> (Self, &'static str) {
         if new.config.port.is_none() {
             (Self::Recreate, "there is no HTTP port whose traffic could be switched")
-        } else if !new.volumes.is_empty() || old.is_some_and(shares_volume) {
+        } else if !new.volumes.is_empty() {
             (Self::Recreate, "two releases must not use a volume at once")
         } else if !listed(&new.config.published_ports).is_empty() {
             (Self::Recreate, "two releases cannot hold a published port at once")
+        } else if new.config.host.as_ref().is_some_and(|host| host.network == Some(true)) {
+            (Self::Recreate, "two releases cannot hold a port of the host at once")
         } else {
             (Self::Rolling, "it has an HTTP port and no volume or published port")
         }

@@ -8,9 +8,11 @@ use serde::{Deserialize, Serialize};
 
 use super::audit::Subject;
 use super::error::{Code, Error, Result};
+use super::found::Origin;
 use super::id::{EnvironmentId, OrgId, ProjectId, ReleaseId, ServerId, ServiceId, TaskId};
 use super::instance::{Instance, InstanceHealth, InstanceState};
 use super::name::Name;
+use super::source::Artifact;
 use super::spec::{Spec, Variable};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -23,8 +25,14 @@ pub struct Service {
     pub name: Name,
     /// `project/environment/service`, in slugs, which never change.
     pub path: String,
-    /// The hostname that the service has without any domain.
-    pub hostname: String,
+    /// The hostname that a process service has without any domain.
+    pub hostname: Option<String>,
+    /// Present where Pawl did not create it.
+    pub origin: Option<Arc<Origin>>,
+    /// Pawl only watches it, until it is adopted.
+    pub is_discovered: bool,
+    pub is_stopped: bool,
+    pub is_in_maintenance: bool,
     /// Rises with every change that a caller makes, which is what ends a replay.
     pub revision: u64,
     pub generation: u64,
@@ -45,14 +53,21 @@ pub struct Service {
 pub struct Applied {
     pub release: ReleaseId,
     pub release_number: u32,
+    /// The one that its instances carry.
     pub deployment: TaskId,
     pub spec: Arc<Spec>,
+    pub artifact: Artifact,
+    /// What its engine reported straight after, against which drift shows.
+    pub baseline: Option<Arc<Spec>>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Deploying {
     pub task: TaskId,
+    /// The deployment that its instances carry.
+    pub deployment: TaskId,
     pub spec: Arc<Spec>,
+    pub is_cancelled: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema, strum::Display)]
@@ -66,6 +81,8 @@ pub enum ServiceStatus {
     Degraded,
     Down,
     Exited,
+    Stopped,
+    Maintenance,
     Failed,
     Unknown,
 }
@@ -77,6 +94,49 @@ impl ServiceStatus {
 }
 
 impl Service {
+    /// With an empty draft. `place` is its environment.
+    pub fn new(org: OrgId, place: &Subject, server: ServerId, name: Name) -> Result<Self> {
+        Ok(Self {
+            id: ServiceId::generate(),
+            org,
+            project: place.project,
+            environment: place.environment.ok_or_else(|| Error::internal("a service needs an environment"))?,
+            server,
+            path: format!("{}/{}", place.path, name.slug),
+            name,
+            hostname: None,
+            origin: None,
+            is_discovered: false,
+            is_stopped: false,
+            is_in_maintenance: false,
+            revision: 0,
+            generation: 0,
+            applied_generation: 0,
+            draft: Arc::default(),
+            applied: None,
+            staged_by_guarded: false,
+            agent_supplied: BTreeSet::new(),
+            releases: 0,
+            deploying: None,
+            failed_deployment: None,
+        })
+    }
+
+    pub fn expect_managed(&self) -> Result<()> {
+        if !self.is_discovered {
+            return Ok(());
+        }
+        Err(Error::new(Code::Conflict, format!("{} was discovered, so Pawl only watches it.", self.path))
+            .next("service_adopt makes it manageable, without restarting it."))
+    }
+
+    /// The draft, and what runs or is about to.
+    pub fn specs(&self) -> impl Iterator<Item = &Spec> {
+        [Some(&*self.draft), self.applied_spec(), self.deploying.as_ref().map(|deploying| &*deploying.spec)]
+            .into_iter()
+            .flatten()
+    }
+
     pub fn is_staged(&self) -> bool {
         self.generation > self.applied_generation
     }
@@ -100,15 +160,13 @@ impl Service {
 
     /// The hostnames that reach this service when it runs `spec`.
     pub fn hostnames(&self, spec: &Spec) -> Vec<String> {
-        let own = spec.config.port.map(|_| &self.hostname);
+        let own = spec.config.port.and(self.hostname.as_ref());
         spec.domains.iter().chain(own).cloned().collect()
     }
 
     /// Every hostname that the service serves or is about to, and so owns.
     pub fn claimed_hostnames(&self) -> impl Iterator<Item = &String> {
-        let deploying = self.deploying.as_ref().map(|deploying| &*deploying.spec);
-        let specs = [Some(&*self.draft), self.applied_spec(), deploying].into_iter().flatten();
-        specs.flat_map(|spec| &spec.domains).chain([&self.hostname])
+        self.specs().flat_map(|spec| &spec.domains).chain(&self.hostname)
     }
 
     pub fn expect_generation(&self, expected: u64) -> Result<()> {
@@ -134,18 +192,25 @@ impl Service {
             (Some(_), _, _) => return ServiceStatus::Deploying,
             (None, None, _) if self.failed_deployment.is_some() => return ServiceStatus::Failed,
             (None, None, _) => return ServiceStatus::NotDeployed,
+            (None, Some(_), _) if self.is_stopped => return ServiceStatus::Stopped,
+            (None, Some(_), _) if self.is_in_maintenance => return ServiceStatus::Maintenance,
             (None, Some(_), None) => return ServiceStatus::Unknown,
             (None, Some(applied), Some(instances)) => (applied, instances),
         };
         let count = |test: fn(&Instance) -> bool| {
-            instances.iter().filter(|instance| instance.deployment == applied.deployment && test(instance)).count()
+            instances
+                .iter()
+                .filter(|instance| {
+                    (instance.serves(applied.deployment) || instance.serves(TaskId::FOUND)) && test(instance)
+                })
+                .count()
         };
         let wanted = applied.spec.config.replicas() as usize;
         let ready = count(Instance::is_ready);
-        let starting =
-            count(|it| it.state == InstanceState::Running && it.health == InstanceHealth::Starting && it.restarts == 0);
+        let starting = count(|it| it.health == InstanceHealth::Starting && it.restarts == 0 && it.stuck.is_none());
         let finished = count(|it| it.state == InstanceState::Exited && it.last_exit.is_some_and(|exit| exit.code == 0));
         match () {
+            () if wanted == 0 => ServiceStatus::Stopped,
             () if ready >= wanted && count(is_flapping) == 0 => ServiceStatus::Running,
             () if starting > 0 && ready + starting >= wanted => ServiceStatus::Starting,
             () if finished >= wanted => ServiceStatus::Exited,

@@ -21,6 +21,10 @@ pub struct Spec {
     pub domains: BTreeSet<String>,
     /// From a volume's name to where it is mounted.
     pub volumes: BTreeMap<String, String>,
+    /// Removed volumes whose data goes too.
+    pub erased: BTreeSet<String>,
+    /// From a linked service's slug to the variable that holds its address.
+    pub links: BTreeMap<String, String>,
 }
 
 impl Spec {
@@ -37,6 +41,12 @@ impl Spec {
             variables: rebase(&self.variables, &old_base.variables, new_base.variables.clone()),
             ..self.clone()
         })
+    }
+
+    /// What a reference to `name` gives. Every service with a port offers it as `PORT`.
+    pub fn offered(&self, name: &str) -> Option<Variable> {
+        let port = self.config.port.filter(|_| name == "PORT").map(|port| Variable::plain(port.to_string()));
+        self.variables.get(name).cloned().or(port)
     }
 
     /// The secrets that this spec has and `before` did not.

@@ -4,13 +4,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::config::listed;
-use super::error::{Code, Error, Result, ensure};
+use super::error::{Error, Result, ensure};
 use super::estate::{Environment, Estate};
 use super::name::label;
-use super::service::Service;
+use super::service::{Applied, Service};
 use super::spec::{Reference, Spec, Variable};
-use super::task::Deployment;
+use super::task::{Deployment, DeploymentKind};
 
 const MAX_REFERENCE_DEPTH: usize = 16;
 
@@ -29,7 +28,9 @@ pub fn resolve(estate: &Estate, service: Service, broken: Broken) -> Result<(Ser
     let resolved = resolver.resolved(&service)?;
     let mut restaged = Vec::new();
     // Nothing can refer to a service that is only now being created.
-    let is_affected = estate.service(service.id).is_ok_and(|before| before.draft.variables != resolved.draft.variables);
+    let is_affected = estate.service(service.id).is_ok_and(|before| {
+        (&before.draft.variables, before.draft.config.port) != (&resolved.draft.variables, resolved.draft.config.port)
+    });
     for other in estate.services_of(environment.id).take_while(|_| is_affected).filter(|other| other.id != service.id) {
         if other.draft.variables.values().any(|variable| variable.template.is_some()) {
             let after = resolver.resolved(other)?;
@@ -42,61 +43,47 @@ pub fn resolve(estate: &Estate, service: Service, broken: Broken) -> Result<(Ser
 }
 
 /// `service` once `deployment` has succeeded, and the services that this restages.
-pub fn settle(estate: &Estate, service: &Service, deployment: &Deployment) -> Result<(Service, Vec<Service>)> {
+/// `baseline` is what its engine reports now.
+pub fn settle(
+    estate: &Estate,
+    service: &Service,
+    deployment: &Deployment,
+    baseline: Option<Arc<Spec>>,
+) -> Result<(Service, Vec<Service>)> {
     let mut service = service.clone();
     let deploying =
         service.deploying.take().ok_or_else(|| Error::internal("settling a service that is not deploying"))?;
-    let base = service.applied.replace(super::service::Applied {
+    let base = service.applied.replace(Applied {
         release: deployment.release,
         release_number: deployment.release_number,
-        deployment: deploying.task,
+        deployment: deploying.deployment,
         spec: deploying.spec.clone(),
+        artifact: deployment.artifact.clone(),
+        baseline,
     });
-    service.failed_deployment = None;
     let mut restaged = Vec::new();
-    if let Some(generation) = deployment.generation {
-        service.applied_generation = generation;
-    } else {
-        let base = base.map(|base| base.spec).unwrap_or_default();
-        service.draft = Arc::new(service.draft.rebased(&base, &deploying.spec)?);
-        (service, restaged) = resolve(estate, service, Broken::KeepValue)?;
-        service.applied_generation = service.generation + 1;
-        service.generation = service.applied_generation + u64::from(service.draft != deploying.spec);
+    match deployment.kind {
+        DeploymentKind::MaintenanceOn | DeploymentKind::MaintenanceOff => {
+            service.is_in_maintenance = deployment.kind == DeploymentKind::MaintenanceOn;
+            // Nothing was overwritten, so any drift still stands.
+            return Ok((Service { applied: base, ..service }, restaged));
+        }
+        DeploymentKind::Apply => service.applied_generation = deployment.generation.unwrap_or(service.generation),
+        DeploymentKind::Rollback | DeploymentKind::Scale => {
+            let base = base.map(|base| base.spec).unwrap_or_default();
+            service.draft = Arc::new(service.draft.rebased(&base, &deploying.spec)?);
+            (service, restaged) = resolve(estate, service, Broken::KeepValue)?;
+            service.applied_generation = service.generation + 1;
+            service.generation = service.applied_generation + u64::from(service.draft != deploying.spec);
+        }
+        DeploymentKind::Redeploy | DeploymentKind::Restart | DeploymentKind::Start | DeploymentKind::Stop => {}
     }
+    (service.is_stopped, service.failed_deployment) = (deployment.kind == DeploymentKind::Stop, None);
     if !service.is_staged() {
         service.staged_by_guarded = false;
         service.agent_supplied.clear();
     }
     Ok((service, restaged))
-}
-
-/// Refuses what a new draft takes from outside its own service: hostnames and dependencies.
-pub fn check_claims(estate: &Estate, service: &Service, before: &Spec, own_hosts: &[&str]) -> Result<()> {
-    for domain in service.draft.domains.difference(&before.domains) {
-        let is_reserved = domain.ends_with(".localhost") && domain.matches('.').count() >= 3;
-        ensure!(!own_hosts.contains(&domain.as_str()), "`{domain}` is Pawl's own host, which no service can claim.");
-        ensure!(!is_reserved, "Names of the form service.environment.project.localhost are given out by Pawl.");
-        let owns =
-            |other: &&Arc<Service>| other.id != service.id && other.claimed_hostnames().any(|name| name == domain);
-        if estate.services_keyed(domain).any(|other| owns(&other)) {
-            return Err(Error::new(
-                Code::AlreadyExists,
-                format!("The hostname `{domain}` belongs to another service."),
-            ));
-        }
-    }
-    let environment = estate.environment(service.environment)?;
-    for dependency in listed(&service.draft.config.depends_on) {
-        let exists = *dependency != service.name.slug && estate.sibling(environment, dependency).is_some();
-        let is_old = listed(&before.config.depends_on).contains(dependency);
-        ensure!(
-            exists || is_old,
-            "`dependsOn` names `{}`, which is no other service in {}.",
-            label(dependency),
-            environment.path
-        );
-    }
-    Ok(())
 }
 
 /// The services whose variables refer to `service`.
@@ -112,12 +99,12 @@ struct Resolver<'a> {
     environment: &'a Environment,
     edited: &'a Service,
     broken: Broken,
-    known: BTreeMap<Reference, (Variable, Origin)>,
+    known: BTreeMap<Reference, (Variable, Provenance)>,
 }
 
 /// Where the staged part of a value came from. It follows the value into every service that uses it.
 #[derive(Clone, Copy, Default)]
-struct Origin {
+struct Provenance {
     guarded: bool,
     agent: bool,
 }
@@ -128,11 +115,11 @@ impl Resolver<'_> {
         for (name, variable) in spec.variables.iter_mut().filter(|(_, variable)| variable.template.is_some()) {
             let own = Reference { service: service.name.slug.clone(), variable: name.clone() };
             match self.look_up(&own, &mut BTreeSet::new()) {
-                Ok((resolved, origin)) => {
+                Ok((resolved, provenance)) => {
                     *variable = resolved;
                     if !service.runs_with(name, variable) {
-                        after.staged_by_guarded |= origin.guarded;
-                        after.agent_supplied.extend(origin.agent.then(|| name.clone()));
+                        after.staged_by_guarded |= provenance.guarded;
+                        after.agent_supplied.extend(provenance.agent.then(|| name.clone()));
                     }
                 }
                 // A reference that an earlier rollback left broken must not block unrelated edits.
@@ -150,12 +137,12 @@ impl Resolver<'_> {
             self.estate.service(service.id).is_ok_and(|old| old.draft.variables.get(name) == Some(variable));
         let is_missing = |reference: Reference| {
             let source = self.estate.sibling(self.environment, &reference.service);
-            source.is_none_or(|source| !source.draft.variables.contains_key(&reference.variable))
+            source.is_none_or(|source| source.draft.offered(&reference.variable).is_none())
         };
         is_unchanged && variable.references().any(is_missing)
     }
 
-    fn look_up(&mut self, reference: &Reference, open: &mut BTreeSet<Reference>) -> Result<(Variable, Origin)> {
+    fn look_up(&mut self, reference: &Reference, open: &mut BTreeSet<Reference>) -> Result<(Variable, Provenance)> {
         if let Some(known) = self.known.get(reference) {
             return Ok(known.clone());
         }
@@ -164,25 +151,26 @@ impl Resolver<'_> {
         ensure!(open.len() <= MAX_REFERENCE_DEPTH, "references go more than {MAX_REFERENCE_DEPTH} deep.");
         let sibling = || self.estate.sibling(self.environment, service).map(|sibling| &**sibling);
         let source = Some(self.edited).filter(|edited| edited.name.slug == *service).or_else(sibling);
-        let Some((owner, source)) = source.and_then(|owner| Some((owner, owner.draft.variables.get(variable)?))) else {
+        let Some((owner, source)) = source.and_then(|owner| Some((owner, owner.draft.offered(variable)?))) else {
             let message =
                 format!("there would be no {}.{} in {}.", label(service), label(variable), self.environment.path);
             return Err(
                 Error::invalid(message).next("Set that variable first, or set `literal` if the text is no reference.")
             );
         };
-        let is_staged = !owner.runs_with(variable, source);
-        let mut origin = Origin {
+        let is_staged = owner.applied_spec().and_then(|spec| spec.offered(variable)).as_ref() != Some(&source);
+        let mut provenance = Provenance {
             guarded: is_staged && owner.staged_by_guarded,
             agent: is_staged && owner.agent_supplied.contains(variable),
         };
         let resolved = source.resolved(|inner| {
             let (value, from) = self.look_up(inner, open)?;
-            origin = Origin { guarded: origin.guarded || from.guarded, agent: origin.agent || from.agent };
+            provenance =
+                Provenance { guarded: provenance.guarded || from.guarded, agent: provenance.agent || from.agent };
             Ok(value)
         })?;
         open.remove(reference);
-        self.known.insert(reference.clone(), (resolved.clone(), origin));
-        Ok((resolved, origin))
+        self.known.insert(reference.clone(), (resolved.clone(), provenance));
+        Ok((resolved, provenance))
     }
 }

@@ -5,9 +5,12 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 use super::audit::{Actor, Subject};
+use super::cause::FailureCause;
 use super::id::{OrgId, ReleaseId, ServerId, ServiceId, TaskId};
 use super::log::Line;
 use super::release::Strategy;
+use super::service::Service;
+use super::source::Artifact;
 use super::time::Timestamp;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -33,22 +36,56 @@ pub enum Work {
     Deployment(Deployment),
     /// Clears away what a deleted service left on its server.
     Removal {
+        service: Box<Service>,
+        place: Option<String>,
         delete_data: bool,
     },
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Deployment {
+    pub kind: DeploymentKind,
     pub release: ReleaseId,
     pub release_number: u32,
-    /// The generation that it applies. A rollback applies none.
+    /// The generation that an apply ships.
     pub generation: Option<u64>,
     pub strategy: Strategy,
     pub no_cache: bool,
+    /// What an approval or an earlier release pins at first; after `prepare`, what runs.
+    pub artifact: Artifact,
     /// Deployments that must succeed first.
     pub after: Vec<TaskId>,
     /// The changed fields, by name.
     pub summary: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, strum::IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum DeploymentKind {
+    #[strum(serialize = "deployment")]
+    Apply,
+    /// The applied spec, with its tag or ref resolved afresh.
+    Redeploy,
+    Rollback,
+    Restart,
+    Scale,
+    Start,
+    Stop,
+    MaintenanceOn,
+    MaintenanceOff,
+}
+
+impl DeploymentKind {
+    /// Whether it ships something that has not run before, and so runs `preDeploy`.
+    pub fn makes_release(self) -> bool {
+        matches!(self, Self::Apply | Self::Redeploy)
+    }
+
+    /// Whether its instances are new ones, rather than the applied release's own.
+    pub fn replaces_instances(self) -> bool {
+        self.makes_release() || matches!(self, Self::Rollback | Self::Restart)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema, strum::Display)]
@@ -78,6 +115,7 @@ pub struct Step {
 #[strum(serialize_all = "snake_case")]
 pub enum StepName {
     Dependencies,
+    Prepare,
     PreDeploy,
     StopOld,
     Start,
@@ -97,20 +135,6 @@ pub struct Failure {
     pub exit_code: Option<i32>,
     /// The last lines that the workload printed.
     pub log_end: Vec<Line>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema, strum::Display)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum FailureCause {
-    BadCommand,
-    Crash,
-    DependencyFailed,
-    HealthCheckBroken,
-    HealthCheckFailing,
-    Interrupted,
-    PreDeployFailed,
-    RuntimeError,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -141,8 +165,7 @@ impl Task {
 
     pub fn kind(&self) -> &'static str {
         match &self.work {
-            Work::Deployment(Deployment { generation: Some(_), .. }) => "deployment",
-            Work::Deployment(_) => "rollback",
+            Work::Deployment(deployment) => deployment.kind.into(),
             Work::Removal { .. } => "removal",
         }
     }

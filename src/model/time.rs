@@ -31,6 +31,14 @@ impl Timestamp {
         Duration::from_millis(self.0.saturating_sub(earlier.0).try_into().unwrap_or(0))
     }
 
+    /// Reads RFC 3339. Engines write the year 1 for "never", which is `None` too.
+    pub fn parse(text: &str) -> Option<Self> {
+        text.parse::<jiff::Timestamp>()
+            .ok()
+            .map(|instant| Self(instant.as_millisecond()))
+            .filter(|instant| instant.0 > 0)
+    }
+
     /// Reads an instant, or a span such as `15m` that counts back from now.
     pub fn parse_since(text: &str) -> Result<Self> {
         let text = text.trim();

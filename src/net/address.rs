@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use ipnet::IpNet;
 
-use crate::model::error::{Error, Result, ensure};
+use crate::model::error::{Code, Error, Result, ensure};
 use crate::model::name::label;
 
 /// The IANA special-purpose ranges that are not globally reachable, multicast, and one cloud's host agent.
@@ -28,11 +28,15 @@ pub fn is_public(address: IpAddr) -> bool {
     }
 }
 
+/// For a host that the operator chose, or only to say what DNS answers.
+pub async fn resolve(host: &str, port: u16) -> Result<Vec<SocketAddr>> {
+    let unresolved = |_| Error::new(Code::NotFound, format!("`{}` does not resolve.", label(host)));
+    Ok(tokio::net::lookup_host((host.trim_matches(['[', ']']), port)).await.map_err(unresolved)?.collect())
+}
+
 /// The addresses of `host`, if every one is public. Dial these, not the name, which may change.
 pub async fn resolve_public(host: &str, port: u16) -> Result<Vec<SocketAddr>> {
-    let unresolved = |error| Error::unavailable(format!("`{}` does not resolve.", label(host)), error);
-    let addresses: Vec<_> =
-        tokio::net::lookup_host((host.trim_matches(['[', ']']), port)).await.map_err(unresolved)?.collect();
+    let addresses = resolve(host, port).await?;
     ensure!(addresses.iter().all(|address| is_public(address.ip())), "`{}` is not a public address.", label(host));
     Ok(addresses)
 }

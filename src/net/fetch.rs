@@ -34,22 +34,28 @@ pub fn pinned(url: &Url, addresses: &[SocketAddr]) -> Result<Client> {
 /// The body of an https URL that someone else chose, fetched under the address rules.
 pub async fn public_document(url: &Url, max_bytes: usize) -> Result<Vec<u8>> {
     ensure!(url.scheme() == "https", "Only https URLs are fetched.");
-    let failed = |error: reqwest::Error| Error::unavailable("The document could not be fetched.", error.without_url());
     let fetch = async {
         let addresses =
             resolve_public(url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or(443)).await?;
-        let mut response = pinned(url, &addresses)?.get(url.clone()).send().await.map_err(failed)?;
-        ensure!(response.status() == reqwest::StatusCode::OK, "The document's server answered {}.", response.status());
-        let mut body = Vec::new();
-        while let Some(chunk) = response.chunk().await.map_err(failed)? {
-            body.extend(chunk);
-            ensure!(body.len() <= max_bytes, "The document is over {max_bytes} bytes.");
-        }
-        Ok(body)
+        read_limited(pinned(url, &addresses)?.get(url.clone()).send().await.map_err(unfetched)?, max_bytes).await
     };
     tokio::time::timeout(TIMEOUT, fetch)
         .await
         .map_err(|late| Error::unavailable("The document took too long to fetch.", late))?
+}
+
+pub async fn read_limited(mut response: reqwest::Response, max_bytes: usize) -> Result<Vec<u8>> {
+    ensure!(response.status() == reqwest::StatusCode::OK, "The document's server answered {}.", response.status());
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await.map_err(unfetched)? {
+        body.extend(chunk);
+        ensure!(body.len() <= max_bytes, "The document is over {max_bytes} bytes.");
+    }
+    Ok(body)
+}
+
+fn unfetched(error: reqwest::Error) -> Error {
+    Error::unavailable("The document could not be fetched.", error.without_url())
 }
 
 /// Posts to a URL that the operator chose, and which may therefore be a private one.

@@ -8,6 +8,7 @@ use reqwest::header::LOCATION;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::certificate::Certificate;
 use super::fetch::pinned;
 
 /// Marks a response that the proxy made because no instance gave one.
@@ -26,10 +27,12 @@ pub struct Probe {
     pub status: Option<u16>,
     pub time_ms: u64,
     pub problem: Option<&'static str>,
+    /// Where the server is to have one for this hostname.
+    pub certificate: Option<Certificate>,
 }
 
 /// Dials only `proxy`, and follows only redirects that stay on the same host.
-pub async fn probe(url: Url, proxy: SocketAddr) -> Probe {
+pub async fn probe(url: Url, proxy: &[SocketAddr]) -> Probe {
     let started = Instant::now();
     let (status, problem) = match tokio::time::timeout(TIMEOUT, follow(url.clone(), proxy)).await {
         Ok(Ok((status, problem))) => (Some(status), problem),
@@ -43,11 +46,12 @@ pub async fn probe(url: Url, proxy: SocketAddr) -> Probe {
         status,
         time_ms: started.elapsed().as_millis().try_into().unwrap_or(u64::MAX),
         problem,
+        certificate: None,
     }
 }
 
-async fn follow(mut url: Url, proxy: SocketAddr) -> Result<(u16, Option<&'static str>), &'static str> {
-    let client = pinned(&url, &[proxy]).map_err(|_| "the request could not be made")?;
+async fn follow(mut url: Url, proxy: &[SocketAddr]) -> Result<(u16, Option<&'static str>), &'static str> {
+    let client = pinned(&url, proxy).map_err(|_| "the request could not be made")?;
     for _ in 0..=MAX_REDIRECTS {
         let response = client.get(url.clone()).send().await.map_err(|_| "the proxy could not be reached")?;
         let status = response.status();
@@ -58,7 +62,7 @@ async fn follow(mut url: Url, proxy: SocketAddr) -> Result<(u16, Option<&'static
                 continue;
             }
             None if response.headers().contains_key(PROXY_ERROR) => Some("the proxy found no instance that answers"),
-            None => status.is_server_error().then_some("the service replied with a server error"),
+            None => status.is_server_error().then_some("the reply was a server error"),
         };
         return Ok((status.as_u16(), problem));
     }

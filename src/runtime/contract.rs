@@ -1,70 +1,117 @@
-//! What a runtime must do. Rollouts are decided above this: a runtime only starts, routes to, stops
-//! and reports instances. Every command can be repeated without harm.
+//! What a runtime must do. Rollouts are decided above this: a runtime only prepares, starts, routes to,
+//! stops and reports instances. Every command can be repeated without harm.
+//!
+//! An error with the code `server_unreachable` means that the command may or may not have been carried out.
 
-use std::net::SocketAddr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use futures_util::future::BoxFuture;
 use futures_util::stream::BoxStream;
+use tokio::sync::mpsc;
 
-use crate::model::error::Result;
-use crate::model::id::{ServiceId, TaskId};
-use crate::model::instance::Instance;
+use super::workload::Workload;
+use crate::model::error::{Code, Error, Result};
+use crate::model::found::{Found, Owner};
+use crate::model::id::ServiceId;
+use crate::model::instance::{Instance, Usage};
 use crate::model::log::{Line, LogQuery, Tail};
 use crate::model::redact::Redactor;
-use crate::model::service::Service;
-use crate::model::spec::Spec;
+use crate::model::server::Entrance;
+use crate::model::source::Artifact;
 
 #[async_trait]
 pub trait Runtime: Send + Sync {
     /// Why workloads here can reach the host whatever their config says, if they can.
-    fn unconfined(&self) -> Option<&str>;
+    fn unconfined(&self) -> Option<&str> {
+        None
+    }
 
-    /// Where the proxy for this server's hostnames listens.
-    fn proxy(&self) -> SocketAddr;
+    fn entrance(&self) -> &Entrance;
 
-    /// Everything that runs, then each change. The stream ends if the server is lost.
-    async fn observe(&self) -> Result<BoxStream<'static, Observation>>;
+    /// Everything that runs, then each change. The stream ends, with the reason, if the server is lost.
+    async fn observe(&self) -> Result<BoxStream<'static, Result<Observation>>>;
+
+    /// What the workload's tag or ref points to now, as far as that can be known without fetching it.
+    async fn resolve(&self, _: &Workload) -> Result<Artifact> {
+        Ok(Artifact::default())
+    }
+
+    /// Pulls or builds what the workload runs, keeping to its artifact where that is pinned.
+    async fn prepare(&self, _: &Workload, _: Preparation) -> Result<Artifact> {
+        Ok(Artifact::default())
+    }
 
     /// Runs one command with the workload's files and variables. Dropping the run ends it.
     async fn run(&self, workload: &Workload, argv: &[String]) -> Result<Run>;
 
-    /// Makes the workload's instances exist, beside any others of its service, and sends them no traffic.
+    /// Makes the workload's instances run, beside any others of its service.
     async fn start(&self, workload: &Workload) -> Result<()>;
 
-    /// Sends the service's new requests to this workload's instances.
+    /// How long its instances must still be watched once they are ready. An engine may do some of that itself.
+    fn proving_time(&self, workload: &Workload) -> Duration {
+        workload.spec.config.health_check().stable
+    }
+
+    /// Sends the service's new requests to this workload's instances or, in maintenance, nowhere.
     async fn switch(&self, workload: &Workload) -> Result<()>;
 
-    /// Drains and stops the service's instances, but for those of the deployment `keep`.
-    async fn stop(&self, service: ServiceId, keep: Option<TaskId>) -> Result<()>;
+    /// Drains and stops those of the service's instances that `ending` says.
+    async fn stop(&self, workload: &Workload, ending: Ending) -> Result<()>;
 
     /// Stops the service and forgets it. Its data stays unless `delete_data`.
-    async fn remove(&self, service: ServiceId, delete_data: bool) -> Result<()>;
+    async fn remove(&self, workload: &Workload, delete_data: bool) -> Result<()>;
 
     async fn logs(&self, service: ServiceId, instance: &Instance, query: LogQuery) -> Result<Tail>;
 
     /// What this execution prints from now on. The stream ends when the execution does.
-    async fn follow(&self, service: ServiceId, instance: &Instance) -> Result<BoxStream<'static, Line>>;
+    async fn follow(
+        &self,
+        service: ServiceId,
+        instance: &Instance,
+        container: Option<&str>,
+        redactor: Redactor,
+    ) -> Result<BoxStream<'static, Line>>;
+
+    /// `not_found` where the server has no source for it.
+    async fn usage(&self, service: ServiceId, instance: &Instance) -> Result<Usage>;
 
     /// Pawl is about to exit.
-    async fn shut_down(&self);
+    async fn shut_down(&self) {}
 }
 
-/// What one deployment runs.
-#[derive(Clone)]
-pub struct Workload {
-    pub service: ServiceId,
-    pub slug: String,
-    pub deployment: TaskId,
-    pub spec: Arc<Spec>,
-    pub hostnames: Vec<String>,
-    pub redactor: Redactor,
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Ending {
+    /// All but the workload's own, which are kept so that they can be started again.
+    MakeWay,
+    /// All, kept likewise.
+    Pause,
+    /// All but the workload's own, for good, and the volumes that it has erased.
+    Retire,
+    /// The workload's own, for good. They never had traffic.
+    Abandon,
+}
+
+pub struct Preparation {
+    pub no_cache: bool,
+    /// A registry path that a built image is pushed under.
+    pub push_to: Option<String>,
+    /// Takes the output of the pull or the build.
+    pub log: mpsc::Sender<Line>,
 }
 
 pub enum Observation {
-    All(Vec<(ServiceId, Vec<Instance>)>),
+    All { instances: Vec<(Owner, Instance)>, found: Vec<Arc<Found>>, facts: Arc<Facts> },
     Service(ServiceId, Vec<Instance>),
+}
+
+/// What a server says of itself.
+#[derive(Default)]
+pub struct Facts {
+    pub version: Option<String>,
+    pub cpus: Option<u64>,
+    pub memory_mb: Option<u64>,
 }
 
 pub struct Run {
@@ -73,14 +120,30 @@ pub struct Run {
     pub exit_code: BoxFuture<'static, Result<i32>>,
 }
 
-impl Workload {
-    pub fn new(service: &Service, deployment: TaskId, spec: &Arc<Spec>, redactor: Redactor) -> Self {
-        let (slug, hostnames) = (service.name.slug.clone(), service.hostnames(spec));
-        Self { service: service.id, slug, deployment, spec: spec.clone(), hostnames, redactor }
+impl Ending {
+    /// Whether it takes an instance of the service, given whether that is one of the workload's own.
+    pub fn takes(self, is_own: bool) -> bool {
+        match self {
+            Self::MakeWay | Self::Retire => !is_own,
+            Self::Pause => true,
+            Self::Abandon => is_own,
+        }
     }
 
-    /// What the service's applied release runs.
-    pub fn applied(service: &Service, redactor: Redactor) -> Option<Self> {
-        service.applied.as_ref().map(|applied| Self::new(service, applied.deployment, &applied.spec, redactor))
+    pub fn is_for_good(self) -> bool {
+        matches!(self, Self::Retire | Self::Abandon)
     }
+}
+
+pub fn unreachable(cause: impl std::fmt::Display) -> Error {
+    Error::new(Code::ServerUnreachable, "The server could not be reached.").because(cause)
+}
+
+pub fn replaced() -> Error {
+    Error::new(Code::TargetChanged, "That instance has exited or been replaced.")
+        .next("Call instance_list for the present instances.")
+}
+
+pub fn no_earlier_run(instance: &Instance) -> Error {
+    Error::new(Code::NotFound, format!("{} has had no earlier run.", instance.name)).next("Leave out `previous`.")
 }

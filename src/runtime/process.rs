@@ -17,6 +17,8 @@ mod replica;
 mod routes;
 mod sandbox;
 mod slot;
+mod table;
+mod usage;
 
 pub use engine::{ProcessRuntime, ProcessSettings};
 pub use keeper::run_stage;

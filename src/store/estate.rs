@@ -7,10 +7,11 @@ use sqlx::Row;
 use super::database::{Store, Tx};
 use super::sql::sql;
 use crate::model::error::Result;
-use crate::model::estate::{Environment, Organization, Project, Server, Update};
+use crate::model::estate::{Environment, Organization, Project, Update};
 use crate::model::guard::Cleared;
-use crate::model::id::{EnvironmentId, ProjectId, ServiceId};
+use crate::model::id::{EnvironmentId, ProjectId, ServerId, ServiceId};
 use crate::model::redact::KnownSecret;
+use crate::model::server::Server;
 use crate::model::service::Service;
 
 impl Store {
@@ -32,11 +33,9 @@ impl Store {
 
     /// Picks up the organizations and servers that an operator's command added from another process.
     pub async fn reload_organizations(&self) -> Result<()> {
-        let organizations = self.all(sql!("SELECT sealed FROM organizations")).await?;
         let servers = self.all(sql!("SELECT sealed FROM servers")).await?;
-        self.publish(
-            organizations.into_iter().map(Update::Organization).chain(servers.into_iter().map(Update::Server)),
-        );
+        let organizations = self.all(sql!("SELECT sealed FROM organizations")).await?;
+        self.publish(organizations.into_iter().map(Update::Organization).chain([Update::Servers(servers)]));
         Ok(())
     }
 }
@@ -53,8 +52,18 @@ impl Tx {
         let text = "INSERT INTO servers (id, org_id, slug, sealed) VALUES ($1, $2, $3, $4)
             ON CONFLICT (id) DO UPDATE SET sealed = excluded.sealed";
         self.run(sql!(text, server.id, server.org, &server.name.slug, self.vault().seal(&server)?)).await?;
-        self.on_commit(Update::Server(server.into()));
+        self.replace_server(server.id, Some(server));
         Ok(())
+    }
+
+    pub async fn delete_server(&mut self, id: ServerId) -> Result<()> {
+        self.replace_server(id, None);
+        self.run(sql!("DELETE FROM servers WHERE id = $1", id)).await.map(drop)
+    }
+
+    fn replace_server(&mut self, id: ServerId, server: Option<Server>) {
+        let others: Vec<_> = self.store().estate().all_servers().filter(|other| other.id != id).cloned().collect();
+        self.on_commit(Update::Servers(others.into_iter().chain(server.map(Arc::new)).collect()));
     }
 
     pub async fn save_project(&mut self, project: Project) -> Result<()> {
@@ -82,17 +91,22 @@ impl Tx {
 
         let before =
             self.store().estate().service(service.id).ok().map(|before| before.draft.clone()).unwrap_or_default();
+        self.learn_secrets(service.project, service.draft.secrets_since(&before).collect()).await?;
+        self.on_commit(Update::Service(service.into()));
+        Ok(())
+    }
+
+    pub async fn learn_secrets(&mut self, project: ProjectId, secrets: Vec<KnownSecret>) -> Result<()> {
         let mut learned = Vec::new();
-        for secret in service.draft.secrets_since(&before) {
+        for secret in secrets {
             let text =
                 "INSERT INTO known_secrets (project_id, digest, sealed) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING";
-            let digest = self.vault().fingerprint(&(service.project, &secret.value, &secret.template))?;
-            if self.run(sql!(text, service.project, digest, self.vault().seal(&secret)?)).await? == 1 {
+            let digest = self.vault().fingerprint(&(project, &secret.value, &secret.template))?;
+            if self.run(sql!(text, project, digest, self.vault().seal(&secret)?)).await? == 1 {
                 learned.push(secret);
             }
         }
-        self.on_commit(Update::Secrets(service.project, learned));
-        self.on_commit(Update::Service(service.into()));
+        self.on_commit(Update::Secrets(project, learned));
         Ok(())
     }
 

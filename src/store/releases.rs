@@ -12,6 +12,15 @@ impl Store {
             .await
     }
 
+    /// The last hundred, newest first.
+    pub async fn succeeded_releases(&self, service: ServiceId) -> Result<Vec<Release>> {
+        self.all(sql!(
+            "SELECT sealed FROM releases WHERE service_id = $1 AND succeeded = 1 ORDER BY number DESC LIMIT 100",
+            service
+        ))
+        .await
+    }
+
     /// The newest release before `number` that succeeded and was not itself rolled back from.
     pub async fn previous_release(&self, service: ServiceId, number: u32) -> Result<Option<Release>> {
         let text = "SELECT sealed FROM releases
@@ -21,8 +30,10 @@ impl Store {
 }
 
 impl Tx {
-    pub async fn add_release(&mut self, release: &Release) -> Result<()> {
-        let text = "INSERT INTO releases (id, service_id, number, sealed) VALUES ($1, $2, $3, $4)";
+    /// Written again once its deployment has shown which image it is.
+    pub async fn save_release(&mut self, release: &Release) -> Result<()> {
+        let text = "INSERT INTO releases (id, service_id, number, sealed) VALUES ($1, $2, $3, $4)
+            ON CONFLICT (id) DO UPDATE SET sealed = excluded.sealed";
         self.run(sql!(text, release.id, release.service, release.number, self.vault().seal(release)?)).await.map(drop)
     }
 

@@ -92,6 +92,7 @@ id_parameters!(
     AuditId,
     CredentialId,
     EnvironmentId,
+    LoginId,
     OrgId,
     ProjectId,
     ReleaseId,

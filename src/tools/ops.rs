@@ -5,18 +5,25 @@ mod audit;
 mod credentials;
 mod deletion;
 mod directory;
+mod domains;
 mod environments;
+mod instances;
+mod links;
+mod logins;
 mod logs;
 mod members;
+mod operate;
 mod overview;
 mod projects;
 mod search;
+mod servers;
 mod services;
 mod shipping;
 mod staging;
 mod task_logs;
 mod tasks;
 mod verify;
+mod volumes;
 mod watches;
 mod whoami;
 
@@ -33,17 +40,24 @@ pub fn all() -> Vec<Operation> {
         staging::operations,
         shipping::operations,
         verify::operations,
+        domains::operations,
         tasks::operations,
         directory::operations,
         projects::operations,
         environments::operations,
         services::operations,
+        instances::operations,
+        operate::operations,
+        volumes::operations,
+        links::operations,
+        servers::operations,
         task_logs::operations,
         watches::operations,
         deletion::operations,
         approvals::operations,
         credentials::operations,
         members::operations,
+        logins::operations,
     ]
     .into_iter()
     .flat_map(|declared| declared())

@@ -13,7 +13,9 @@ use crate::control::ServiceState;
 use crate::model::estate::Environment;
 use crate::model::id::ServiceId;
 use crate::model::instance::Instance;
+use crate::model::server::Server;
 use crate::model::service::{Service, ServiceStatus};
+use crate::model::spec::Spec;
 
 const MAX_ENTRIES: usize = 10_000;
 const MAX_ENTRY_BYTES: usize = 8192;
@@ -25,8 +27,10 @@ pub struct Recent(DashMap<ServiceId, Entry>);
 struct Entry {
     service: Weak<Service>,
     environment: Weak<Environment>,
+    server: Weak<Server>,
     instances: Weak<[Instance]>,
-    facts: (usize, ServiceStatus),
+    described: Option<Weak<Spec>>,
+    facts: (usize, ServiceStatus, bool),
     structured: String,
     text: String,
 }
@@ -36,8 +40,10 @@ impl Recent {
         let entry = self.0.get(&state.service.id)?;
         let is_true = entry.service.as_ptr() == Arc::as_ptr(&state.service)
             && entry.environment.as_ptr() == Arc::as_ptr(&state.environment)
+            && entry.server.as_ptr() == Arc::as_ptr(&state.server)
             && std::ptr::addr_eq(entry.instances.as_ptr(), Arc::as_ptr(state.instances.as_ref()?))
-            && entry.facts == (state.redactor.version(), state.status())
+            && entry.described.as_ref().map(Weak::as_ptr) == state.described.as_ref().map(Arc::as_ptr)
+            && entry.facts == (state.redactor.version(), state.status(), state.is_beside_open_engine)
             && state.sight() == Sight::Live;
         is_true.then(|| Rendered {
             structured: entry.structured.clone(),
@@ -58,8 +64,10 @@ impl Recent {
         let entry = Entry {
             service: Arc::downgrade(&state.service),
             environment: Arc::downgrade(&state.environment),
+            server: Arc::downgrade(&state.server),
             instances: Arc::downgrade(instances),
-            facts: (state.redactor.version(), status),
+            described: state.described.as_ref().map(Arc::downgrade),
+            facts: (state.redactor.version(), status, state.is_beside_open_engine),
             structured: rendered.structured.clone(),
             text: rendered.text.clone(),
         };

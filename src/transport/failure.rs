@@ -22,7 +22,7 @@ pub fn status_of(code: Code) -> StatusCode {
         PayloadTooLarge => StatusCode::PAYLOAD_TOO_LARGE,
         RateLimited | TooManyApprovals => StatusCode::TOO_MANY_REQUESTS,
         Internal => StatusCode::INTERNAL_SERVER_ERROR,
-        ApprovalUnavailable | Overloaded | Unavailable => StatusCode::SERVICE_UNAVAILABLE,
+        ApprovalUnavailable | Overloaded | ServerUnreachable | Unavailable => StatusCode::SERVICE_UNAVAILABLE,
     }
 }
 

@@ -56,8 +56,10 @@ async fn a_canary_is_in_no_reply_log_trace_audit_row_or_file() {
             }
             let result = route.call(&agent, operation, arguments).await;
             assert_clean(operation.id, &result.to_string());
+            // Only an engine has anything to adopt.
+            let is_refused = operation.is_person_only() || operation.id == "adoptService";
             assert!(
-                result["error"].is_null() || operation.is_person_only() || result["error"]["approvalId"].is_string(),
+                result["error"].is_null() || is_refused || result["error"]["approvalId"].is_string(),
                 "{}: {result}",
                 operation.id
             );

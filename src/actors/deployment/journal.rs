@@ -1,45 +1,69 @@
 //! A task's record as its driver writes it: every step and the ending are committed before anyone is told.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::StreamExt;
+use futures_util::stream::BoxStream;
+
 use super::board::Board;
+use super::halt::Halt;
+use crate::actors::observer::Site;
 use crate::model::audit::{Actor, AuditRow};
+use crate::model::cause::FailureCause;
 use crate::model::error::{Code, Result};
 use crate::model::id::TaskId;
 use crate::model::log::{Line, MAX_SHOWN_LINE_BYTES, Stream};
+use crate::model::release::Release;
 use crate::model::service::Service;
+use crate::model::source::Artifact;
 use crate::model::staging;
-use crate::model::task::{FailureCause, LogEntry, Step, StepName, Task, TaskStatus};
+use crate::model::task::{DeploymentKind, Failure, LogEntry, Step, StepName, Task, TaskStatus, Work};
 use crate::model::time::Timestamp;
 use crate::store::{Lease, Store, Tx};
 
 /// What a workload may add to one task's log. Past it, its lines are left out.
 const MAX_WORKLOAD_ENTRIES: usize = 20_000;
+const LOG_END_LINES: usize = 15;
 
 pub struct Journal {
     pub task: Task,
     store: Store,
     board: Board,
     lease: Lease,
+    is_resuming: bool,
+    site: Option<Arc<Site>>,
     unsaved: Vec<LogEntry>,
     workload_entries: usize,
+    /// The end of what the workload printed in this step.
+    last_lines: VecDeque<Line>,
 }
-
-/// The task is now another driver's, and this one must stop.
-pub struct TakenOver;
 
 impl Journal {
     /// `None` if there is nothing left to do.
     pub async fn claim(store: Store, board: Board, id: TaskId) -> Option<Self> {
         let (lease, task) = patiently(|| async { Ok((store.claim(id).await?, store.task(id).await?)) }).await.ok()?;
         let task = task.filter(|task| !task.status.is_finished())?;
-        Some(Self { task, store, board, lease, unsaved: Vec::new(), workload_entries: 0 })
+        Some(Self {
+            task,
+            store,
+            board,
+            lease,
+            is_resuming: true,
+            site: None,
+            unsaved: Vec::new(),
+            workload_entries: 0,
+            last_lines: VecDeque::new(),
+        })
     }
 
     /// Ends the step before as a success, and begins `name`.
-    pub async fn begin(&mut self, name: StepName, account: impl Into<String>) -> Result<(), TakenOver> {
-        self.end_step(TaskStatus::Succeeded);
+    pub async fn begin(&mut self, name: StepName, account: impl Into<String>) -> Result<(), Halt> {
+        // After a break the steps begin again, and the one that was cut off did not succeed.
+        let was_cut_off = std::mem::take(&mut self.is_resuming);
+        self.end_step(if was_cut_off { TaskStatus::OutcomeUncertain } else { TaskStatus::Succeeded });
+        self.last_lines.clear();
         self.task.steps.retain(|step| step.name != name);
         self.task.steps.push(Step {
             name,
@@ -52,7 +76,7 @@ impl Journal {
         self.save().await
     }
 
-    pub fn current_step(&self) -> StepName {
+    fn current_step(&self) -> StepName {
         self.task.steps.last().map_or(StepName::Start, |step| step.name)
     }
 
@@ -68,6 +92,10 @@ impl Journal {
     }
 
     pub fn quote(&mut self, mut line: Line) {
+        let mut short = line.clone();
+        short.shorten(300);
+        self.last_lines.push_back(short);
+        self.last_lines.drain(..self.last_lines.len().saturating_sub(LOG_END_LINES));
         self.workload_entries += 1;
         if self.workload_entries <= MAX_WORKLOAD_ENTRIES {
             line.shorten(4 * MAX_SHOWN_LINE_BYTES);
@@ -77,23 +105,60 @@ impl Journal {
         }
     }
 
-    pub fn has_unsaved(&self) -> bool {
-        !self.unsaved.is_empty()
+    /// Saves output as it comes, so that the log can be read while the step runs.
+    pub async fn quote_all(&mut self, mut output: BoxStream<'_, Vec<Line>>) -> Result<(), Halt> {
+        let mut gathered = output.by_ref().ready_chunks(1024);
+        while let Some(batches) = gathered.next().await {
+            batches.into_iter().flatten().for_each(|line| self.quote(line));
+            if !self.unsaved.is_empty() {
+                self.save().await?;
+            }
+        }
+        Ok(())
     }
 
-    pub async fn finish(mut self) -> Result<(), TakenOver> {
+    pub fn note_artifact(&mut self, artifact: &Artifact) {
+        if let Work::Deployment(deployment) = &mut self.task.work {
+            deployment.artifact = artifact.clone();
+        }
+    }
+
+    pub fn fail(&mut self, cause: FailureCause, message: String, exit_code: Option<i32>) {
+        self.say(&message);
+        self.end_step(if cause == FailureCause::Cancelled { TaskStatus::Cancelled } else { TaskStatus::Failed });
+        self.task.failure = Some(Failure {
+            step: self.current_step(),
+            cause,
+            message,
+            exit_code,
+            log_end: self.last_lines.drain(..).collect(),
+        });
+    }
+
+    pub async fn note_lost(&mut self) -> Result<(), Halt> {
+        self.is_resuming = true;
+        if std::mem::replace(&mut self.task.status, TaskStatus::OutcomeUncertain) == TaskStatus::OutcomeUncertain {
+            return Ok(());
+        }
+        self.say("The server is out of sight. What it did is unknown until it is back, when this goes on.");
+        self.save().await
+    }
+
+    /// `site` is where what the deployment left running can be seen.
+    pub async fn finish(mut self, site: Option<Arc<Site>>) -> Result<(), Halt> {
+        self.site = site;
         self.end_step(TaskStatus::Succeeded);
         self.task.finished_at = Some(Timestamp::now());
         self.task.status = match self.task.failure.as_ref().map(|failure| failure.cause) {
             None => TaskStatus::Succeeded,
-            Some(FailureCause::DependencyFailed) => TaskStatus::Cancelled,
+            Some(FailureCause::DependencyFailed | FailureCause::Cancelled) => TaskStatus::Cancelled,
             Some(_) => TaskStatus::Failed,
         };
         self.say(format!("The {} {}.", self.task.kind(), self.task.status));
         self.save().await
     }
 
-    pub async fn save(&mut self) -> Result<(), TakenOver> {
+    async fn save(&mut self) -> Result<(), Halt> {
         patiently(|| async {
             let mut tx = self.store.write().await?;
             tx.save_progress(self.lease, &self.task, &self.unsaved).await?;
@@ -113,9 +178,25 @@ impl Journal {
         let Some(deployment) = task.deployment() else { return Ok(()) };
         let before = self.store.estate().service(task.service)?.clone();
         let action = if task.status == TaskStatus::Succeeded {
-            let (service, restaged) = staging::settle(&self.store.estate(), &before, deployment)?;
-            if let Some(left) = before.applied.as_ref().filter(|_| deployment.generation.is_none()) {
+            let baseline = self.site.as_ref().and_then(|site| site.described(task.service));
+            let (service, restaged) = staging::settle(&self.store.estate(), &before, deployment, baseline)?;
+            if let Some(left) = before.applied.as_ref().filter(|_| deployment.kind == DeploymentKind::Rollback) {
                 tx.note_rolled_back_from(left.release).await?;
+            }
+            if let Some(applied) = service.applied.as_ref().filter(|_| deployment.kind.makes_release()) {
+                // Where the registry could not be asked beforehand, the instances say which image the tag was.
+                let seen = self.site.as_ref().and_then(|site| site.instances(task.service)).unwrap_or_default();
+                let image =
+                    applied.artifact.image.clone().or_else(|| seen.iter().find(|it| it.serves(task.id))?.image.clone());
+                let (spec, artifact) = ((*applied.spec).clone(), Artifact { image, ..applied.artifact.clone() });
+                tx.save_release(&Release {
+                    id: applied.release,
+                    service: service.id,
+                    number: applied.release_number,
+                    spec,
+                    artifact,
+                })
+                .await?;
             }
             tx.note_release_serves(deployment.release).await?;
             for service in restaged.into_iter().chain([service]) {
@@ -123,13 +204,17 @@ impl Journal {
             }
             "deployment.succeeded"
         } else {
-            tx.save_service(Service { deploying: None, failed_deployment: Some(task.id), ..Service::clone(&before) })
-                .await?;
+            tx.save_service(Service {
+                deploying: None,
+                failed_deployment: Some(task.id).filter(|_| task.status == TaskStatus::Failed),
+                ..Service::clone(&before)
+            })
+            .await?;
             "deployment.failed"
         };
         let summary = match &task.failure {
-            Some(failure) => format!("release {}: {}", deployment.release_number, failure.cause),
-            None => format!("release {}", deployment.release_number),
+            Some(failure) => format!("{} of release {}: {}", task.kind(), deployment.release_number, failure.cause),
+            None => format!("{} of release {}", task.kind(), deployment.release_number),
         };
         let row = AuditRow::new(task.org, Actor::system(), action).about(task.subject.clone()).summary(summary);
         tx.audit(AuditRow { task: Some(task.id), ..row }).await
@@ -137,11 +222,11 @@ impl Journal {
 }
 
 /// A store that does not answer must not change what becomes of a deployment, so the driver waits for it.
-async fn patiently<T, F: Future<Output = Result<T>>>(attempt: impl Fn() -> F) -> Result<T, TakenOver> {
+async fn patiently<T, F: Future<Output = Result<T>>>(attempt: impl Fn() -> F) -> Result<T, Halt> {
     loop {
         match attempt().await {
             Ok(value) => return Ok(value),
-            Err(error) if error.code() == Code::Conflict => return Err(TakenOver),
+            Err(error) if error.code() == Code::Conflict => return Err(Halt::TakenOver),
             Err(error) => {
                 tracing::error!(%error, cause = error.cause(), "a task's progress could not be saved; trying again")
             }

@@ -6,9 +6,9 @@ use std::time::Duration;
 use tokio::sync::watch;
 use tokio::time::{Instant, timeout_at};
 
+use crate::model::cause::FailureCause;
 use crate::model::id::TaskId;
-use crate::model::instance::{Instance, Verdict, judge};
-use crate::model::task::FailureCause;
+use crate::model::instance::{Exit, Instance, Verdict, judge};
 
 #[derive(Debug)]
 pub struct Unfit {
@@ -25,6 +25,8 @@ pub struct Trial {
     pub deadline: Duration,
     /// For them then to stay so.
     pub stable: Duration,
+    /// Exits from before the trial, of instances that were already there.
+    pub forgiven: Vec<Exit>,
 }
 
 impl Trial {
@@ -42,17 +44,19 @@ impl Trial {
                     .map(|detail| format!(": {detail}"))
                     .unwrap_or_default()
             };
-            let wake_at = match judge(&seen, self.deployment, self.replicas) {
+            let wake_at = match judge(&seen, self.deployment, self.replicas, &self.forgiven) {
                 Verdict::Exited(instance, exit) => {
-                    let cause = if exit.never_ran() { FailureCause::BadCommand } else { FailureCause::Crash };
                     let message =
                         format!("{} exited with code {}{}.", instance.name, exit.code, detail(Some(instance)));
-                    return unfit(cause, message, Some(exit.code), Some(instance));
+                    return unfit(exit.cause(), message, Some(exit.code), Some(instance));
                 }
-                Verdict::CheckBroken(instance) => {
-                    let message =
-                        format!("The health check of {} cannot run{}.", instance.name, detail(Some(instance)));
-                    return unfit(FailureCause::HealthCheckBroken, message, None, Some(instance));
+                Verdict::Stuck(instance, cause) => {
+                    return unfit(
+                        cause,
+                        format!("{} cannot come up{}.", instance.name, detail(Some(instance))),
+                        None,
+                        Some(instance),
+                    );
                 }
                 Verdict::Waiting(instance) if Instant::now() >= deadline => {
                     let message = format!(

@@ -1,58 +1,44 @@
 //! The steps of a deployment, written once for every runtime. Each can be repeated, so a deployment
 //! that was cut off is carried on by running them again; only `preDeploy` is never run twice.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::StreamExt;
+use futures_util::{StreamExt, stream};
 use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
 use super::board::Board;
-use super::journal::{Journal, TakenOver};
-use super::judge::{Trial, Unfit};
+use super::halt::Halt;
+use super::journal::Journal;
+use super::judge::Trial;
 use crate::actors::observer::Site;
+use crate::model::cause::FailureCause;
 use crate::model::config::listed;
-use crate::model::error::{Code, Error};
-use crate::model::id::TaskId;
-use crate::model::instance::Instance;
-use crate::model::log::{Line, LogQuery};
+use crate::model::error::Error;
+use crate::model::instance::{Instance, InstanceState};
+use crate::model::log::LogQuery;
 use crate::model::release::Strategy;
-use crate::model::task::{Deployment, Failure, FailureCause, StepName, TaskStatus};
-use crate::runtime::Workload;
+use crate::model::task::{Deployment, DeploymentKind, StepName, TaskStatus};
+use crate::runtime::{Ending, Preparation, Workload};
 
-const PRE_DEPLOY_LIMIT: Duration = Duration::from_secs(1800);
-/// How long a failure's report waits for the old release to come back, and any report for the snapshot.
-const SETTLE: Duration = Duration::from_secs(10);
+const LONGEST_STEP: Duration = Duration::from_secs(1800);
+/// How long a report waits for the old release to come back, or for the snapshot to show what was done.
+const SETTLE: Duration = Duration::from_secs(20);
 const LOGGED_LINES: usize = 100;
-const LOG_END_LINES: usize = 15;
 
 pub struct Rollout<'a> {
     pub journal: &'a mut Journal,
     pub board: &'a Board,
     pub site: Arc<Site>,
+    /// Where a git source is built, and the registry path that it is pushed to, if not on `site`.
+    pub builder: Option<(Arc<Site>, String)>,
+    pub cancelled: CancellationToken,
     pub plan: Deployment,
     pub new: Workload,
+    /// `None` also where the service is stopped.
     pub old: Option<Workload>,
-    pub last_lines: VecDeque<Line>,
-}
-
-enum Halt {
-    Failed(FailureCause, String, Option<i32>),
-    TakenOver,
-}
-
-impl From<TakenOver> for Halt {
-    fn from(_: TakenOver) -> Self {
-        Self::TakenOver
-    }
-}
-
-impl From<Error> for Halt {
-    fn from(error: Error) -> Self {
-        Self::Failed(FailureCause::RuntimeError, error.message().to_owned(), None)
-    }
 }
 
 macro_rules! step {
@@ -64,32 +50,53 @@ macro_rules! step {
 }
 
 impl Rollout<'_> {
-    pub async fn run(mut self) -> Result<(), TakenOver> {
+    /// A failure ends up in the journal. What comes back is only what stops the driver itself.
+    pub async fn run(mut self) -> Result<(), Halt> {
         if self.journal.task.failure.is_none() {
             match self.go_forward().await {
-                Ok(()) => return self.retire_old().await,
-                Err(Halt::TakenOver) => return Err(TakenOver),
-                Err(Halt::Failed(cause, message, exit_code)) => {
-                    let (step, log_end) = (self.journal.current_step(), std::mem::take(&mut self.last_lines).into());
-                    self.journal.say(&message);
-                    self.journal.end_step(TaskStatus::Failed);
-                    self.journal.task.failure = Some(Failure { step, cause, message, exit_code, log_end });
+                Ok(()) => return Ok(()),
+                Err(Halt::Failed(cause, message, code)) => {
+                    self.journal.fail(cause, self.new.redactor.redact(&message).into_owned(), code)
                 }
+                Err(halt) => return Err(halt),
             }
         }
-        if let Err(error) = step!(self, StepName::Revert, "Putting back what ran before.", self.put_back()) {
-            self.journal.say(error.message());
-            self.journal.end_step(TaskStatus::Failed);
-        }
-        Ok(())
+        let outcome = step!(self, StepName::Revert, "Putting back what ran before.", self.put_back());
+        self.tolerate(outcome)
     }
 
     async fn go_forward(&mut self) -> Result<(), Halt> {
-        let (runtime, config) = (self.site.runtime.clone(), self.new.spec.clone());
-        let pre_deploy = self.journal.task.step(StepName::PreDeploy).map(|step| step.status);
-        if pre_deploy == Some(TaskStatus::Running) {
-            let message =
-                "Pawl stopped while preDeploy ran, so it may have done part of its work. It was not run again.";
+        let runtime = self.site.runtime.clone();
+        match self.plan.kind {
+            DeploymentKind::Stop => {
+                return step!(self, StepName::StopOld, "Stopping the service.", self.stop(&self.new, Ending::Pause));
+            }
+            DeploymentKind::MaintenanceOn | DeploymentKind::MaintenanceOff => {
+                return Ok(step!(self, StepName::Switch, "Changing where requests go.", runtime.switch(&self.new))?);
+            }
+            _ => {}
+        }
+        let cancelled = self.cancelled.clone();
+        let cancellation =
+            || Halt::Failed(FailureCause::Cancelled, "It was cancelled before it took traffic.".into(), None);
+        cancelled.run_until_cancelled(self.bring_up()).await.ok_or_else(cancellation)??;
+        step!(self, StepName::Switch, "Switching to the new release.", runtime.switch(&self.new))?;
+        // The new release serves by now, so trouble with the old one no longer fails it.
+        let outcome = step!(
+            self,
+            StepName::Retire,
+            "Draining and stopping what ran before.",
+            self.stop(&self.new, Ending::Retire)
+        );
+        self.tolerate(outcome)
+    }
+
+    async fn bring_up(&mut self) -> Result<(), Halt> {
+        let (runtime, spec, kind) = (self.site.runtime.clone(), self.new.spec.clone(), self.plan.kind);
+        let done = |name| self.journal.task.step(name).map(|step| step.status);
+        let (prepared, pre_deploy) = (done(StepName::Prepare), done(StepName::PreDeploy));
+        if matches!(pre_deploy, Some(TaskStatus::Running | TaskStatus::OutcomeUncertain)) {
+            let message = "Pawl lost track of preDeploy, so it may have done part of its work. It was not run again.";
             return Err(Halt::Failed(FailureCause::Interrupted, message.into(), None));
         }
         if !self.plan.after.is_empty() {
@@ -100,35 +107,23 @@ impl Rollout<'_> {
                 self.await_dependencies()
             )?;
         }
-        // A rollback restores no data, so it runs no migration.
-        if pre_deploy.is_none() && self.plan.generation.is_some() && !listed(&config.config.pre_deploy).is_empty() {
+        if kind.replaces_instances()
+            && prepared != Some(TaskStatus::Succeeded)
+            && (spec.config.image.is_some() || spec.config.git.is_some())
+        {
+            step!(self, StepName::Prepare, "Getting the image.", self.prepare())?;
+        }
+        if kind.makes_release() && pre_deploy.is_none() && !listed(&spec.config.pre_deploy).is_empty() {
             step!(self, StepName::PreDeploy, "Running preDeploy.", self.pre_deploy())?;
         }
-        if self.plan.strategy == Strategy::Recreate && self.old.is_some() {
-            step!(
-                self,
-                StepName::StopOld,
-                "Stopping the old release.",
-                runtime.stop(self.new.service, Some(self.new.deployment))
-            )?;
+        if kind.replaces_instances() && self.plan.strategy == Strategy::Recreate && self.old.is_some() {
+            step!(self, StepName::StopOld, "Stopping the old release.", runtime.stop(&self.new, Ending::MakeWay))?;
         }
+        let trial = self.trial(&self.new, spec.config.health_check().deadline, runtime.proving_time(&self.new));
         let starting =
-            format!("Starting release {} with {} instance(s).", self.plan.release_number, config.config.replicas());
+            format!("Starting release {} with {} instance(s).", self.plan.release_number, spec.config.replicas());
         step!(self, StepName::Start, starting, runtime.start(&self.new))?;
-        step!(self, StepName::Health, "Waiting for every instance to pass its check and stay up.", self.prove_new())?;
-        Ok(step!(self, StepName::Switch, "Switching to the new release.", runtime.switch(&self.new))?)
-    }
-
-    /// The new release serves by now, so trouble with the old one no longer fails it.
-    async fn retire_old(&mut self) -> Result<(), TakenOver> {
-        let keep = Some(self.new.deployment);
-        if let Err(error) =
-            step!(self, StepName::Retire, "Draining and stopping what ran before.", self.stop_all_but(keep))
-        {
-            self.journal.say(error.message());
-            self.journal.end_step(TaskStatus::Failed);
-        }
-        Ok(())
+        step!(self, StepName::Health, "Waiting for every instance to pass its check and stay up.", self.prove(trial))
     }
 
     async fn await_dependencies(&self) -> Result<(), Halt> {
@@ -143,85 +138,130 @@ impl Rollout<'_> {
         Ok(())
     }
 
+    async fn prepare(&mut self) -> Result<(), Halt> {
+        let is_to_build = self.new.spec.config.git.is_some() && self.new.artifact.image.is_none();
+        let (site, push_to) = self
+            .builder
+            .clone()
+            .filter(|_| is_to_build)
+            .map_or((self.site.clone(), None), |(site, path)| (site, Some(path)));
+        let (log, mut printed) = tokio::sync::mpsc::channel(256);
+        let work = site.runtime.prepare(&self.new, Preparation { no_cache: self.plan.no_cache, push_to, log });
+        let output = stream::poll_fn(move |context| printed.poll_recv(context)).ready_chunks(256).boxed();
+        let late =
+            |_| Halt::Failed(FailureCause::BuildFailed, "The image was not ready within 30 minutes.".into(), None);
+        let (artifact, logged) =
+            timeout(LONGEST_STEP, async { tokio::join!(work, self.journal.quote_all(output)) }).await.map_err(late)?;
+        logged?;
+        self.new.artifact = artifact?;
+        self.journal.note_artifact(&self.new.artifact);
+        Ok(())
+    }
+
     async fn pre_deploy(&mut self) -> Result<(), Halt> {
-        let mut run = self.site.runtime.run(&self.new, listed(&self.new.spec.config.pre_deploy)).await?;
         let to_its_end = async {
-            while let Some(lines) = run.output.next().await {
-                lines.into_iter().for_each(|line| self.quote(line));
-                if self.journal.has_unsaved() {
-                    self.journal.save().await?;
-                }
-            }
+            let run = self.site.runtime.run(&self.new, listed(&self.new.spec.config.pre_deploy)).await?;
+            self.journal.quote_all(run.output).await?;
             Ok::<_, Halt>(run.exit_code.await?)
         };
         let failed = |message, code| Halt::Failed(FailureCause::PreDeployFailed, message, code);
-        match timeout(PRE_DEPLOY_LIMIT, to_its_end)
+        match timeout(LONGEST_STEP, to_its_end)
             .await
             .map_err(|_| failed("preDeploy did not end within 30 minutes.".into(), None))??
         {
-            0 => {
-                self.last_lines.clear();
-                Ok(())
-            }
+            0 => Ok(()),
             code => Err(failed(format!("preDeploy exited with code {code}."), Some(code))),
         }
     }
 
-    async fn prove_new(&mut self) -> Result<(), Halt> {
-        let check = self.new.spec.config.health_check();
-        let Err(unfit) =
-            self.trial(&self.new, check.deadline, check.stable).hold(self.site.watch(self.new.service)).await
-        else {
-            return Ok(());
-        };
-        if let Some(instance) = &unfit.instance {
+    async fn prove(&mut self, trial: Trial) -> Result<(), Halt> {
+        let Err(unfit) = trial.hold(self.site.watch(self.new.service)).await else { return Ok(()) };
+        if let Some(instance) = unfit.instance.as_ref().filter(|instance| instance.state != InstanceState::Pending) {
             self.quote_log_of(instance).await;
         }
         Err(Halt::Failed(unfit.cause, unfit.message, unfit.exit_code))
     }
 
-    async fn put_back(&self) -> Result<(), Error> {
-        self.stop_all_but(self.old.as_ref().map(|old| old.deployment)).await?;
-        let Some(old) = &self.old else { return Ok(()) };
-        self.site.runtime.start(old).await?;
-        self.site.runtime.switch(old).await?;
-        if self.journal.task.step(StepName::StopOld).is_some() {
-            let trial = self.trial(old, SETTLE, old.spec.config.health_check().stable.min(Duration::from_secs(1)));
-            let unseen = |unfit: Box<Unfit>| {
-                Error::new(Code::Unavailable, format!("The old release was not seen to come back. {}", unfit.message))
-            };
-            trial.hold(self.site.watch(old.service)).await.map_err(unseen)?;
+    async fn put_back(&self) -> Result<(), Halt> {
+        let (runtime, was_stopped) = (&self.site.runtime, self.journal.task.step(StepName::StopOld).is_some());
+        let ending = if self.plan.kind.replaces_instances() { Ending::Abandon } else { Ending::Pause };
+        if ending == Ending::Abandon || self.old.is_none() {
+            runtime.stop(&self.new, ending).await?;
         }
+        let Some(old) = self.old.as_ref().filter(|_| was_stopped || self.journal.task.step(StepName::Start).is_some())
+        else {
+            return Ok(());
+        };
+        let trial = self.trial(old, SETTLE, runtime.proving_time(old).min(Duration::from_secs(1)));
+        runtime.start(old).await?;
+        if self.plan.kind == DeploymentKind::Scale {
+            self.stop(old, Ending::Retire).await?;
+        }
+        if was_stopped || self.journal.task.step(StepName::Switch).is_some() {
+            let held = trial.hold(self.site.watch(old.service)).await;
+            runtime.switch(old).await?;
+            let unseen = |why| {
+                Halt::Failed(FailureCause::Crash, format!("The old release was not seen to come back. {why}"), None)
+            };
+            held.map_err(|unfit| unseen(unfit.message))?;
+        }
+        self.until_seen(|seen| ending != Ending::Abandon || seen.iter().all(|it| !it.serves(self.new.deployment)))
+            .await;
         Ok(())
     }
 
     /// Returns once reads show it too.
-    async fn stop_all_but(&self, keep: Option<TaskId>) -> Result<(), Error> {
-        self.site.runtime.stop(self.new.service, keep).await?;
-        let mut instances = self.site.watch(self.new.service);
-        timeout(SETTLE, instances.wait_for(|seen| seen.iter().all(|it| Some(it.deployment) == keep))).await.ok();
+    async fn stop(&self, workload: &Workload, ending: Ending) -> Result<(), Halt> {
+        self.site.runtime.stop(workload, ending).await?;
+        let (own, replicas) = (workload.deployment, workload.spec.config.replicas() as usize);
+        self.until_seen(|seen| match ending {
+            Ending::Pause => seen.iter().all(|instance| instance.state == InstanceState::Exited),
+            _ => seen.len() <= replicas && seen.iter().all(|instance| instance.deployment == own),
+        })
+        .await;
         Ok(())
     }
 
+    async fn until_seen(&self, is_so: impl Fn(&[Instance]) -> bool) {
+        timeout(SETTLE, self.site.watch(self.new.service).wait_for(|seen| is_so(seen))).await.ok();
+    }
+
+    /// Notes a step's failure without changing how the task ends.
+    fn tolerate(&mut self, outcome: Result<(), Halt>) -> Result<(), Halt> {
+        let Err(Halt::Failed(_, message, _)) = outcome else { return outcome };
+        self.journal.say(self.new.redactor.redact(&message));
+        self.journal.end_step(TaskStatus::Failed);
+        Ok(())
+    }
+
+    /// Make it before starting the workload, so that it knows which exits came earlier.
     fn trial(&self, workload: &Workload, deadline: Duration, stable: Duration) -> Trial {
-        Trial { deployment: workload.deployment, replicas: workload.spec.config.replicas(), deadline, stable }
+        let is_kept = workload.deployment != self.journal.task.id;
+        let seen = self.site.instances(workload.service).unwrap_or_default();
+        let forgiven = seen.iter().filter(|_| is_kept).filter_map(|instance| instance.last_exit).collect();
+        Trial { deployment: workload.deployment, replicas: workload.spec.config.replicas(), deadline, stable, forgiven }
     }
 
     async fn quote_log_of(&mut self, instance: &Instance) {
-        let query =
-            LogQuery { previous: instance.restarts > 0, ..LogQuery::last(LOGGED_LINES, self.new.redactor.clone()) };
-        match self.site.runtime.logs(self.new.service, instance, query).await {
-            Ok(tail) => tail.lines.into_iter().for_each(|line| self.quote(line)),
+        // The container that is at fault, where a pod has several.
+        let container =
+            instance.containers.iter().min_by_key(|it| (it.restarts == 0, it.ready)).map(|it| it.name.clone());
+        let query = |previous| LogQuery {
+            previous,
+            container: container.clone(),
+            ..LogQuery::last(LOGGED_LINES, self.new.redactor.clone())
+        };
+        let read = async |previous| {
+            timeout(Duration::from_secs(5), self.site.runtime.logs(self.new.service, instance, query(previous)))
+                .await
+                .map_err(Error::internal)?
+        };
+        // It may or may not have been started again by now.
+        let earlier =
+            if instance.restarts > 0 { read(true).await.ok().filter(|tail| !tail.lines.is_empty()) } else { None };
+        match if let Some(earlier) = earlier { Ok(earlier) } else { read(false).await } {
+            Ok(tail) => tail.lines.into_iter().for_each(|line| self.journal.quote(line)),
             Err(error) => self.journal.say(format!("The log of {} could not be read: {error}", instance.name)),
-        }
-    }
-
-    fn quote(&mut self, line: Line) {
-        self.journal.quote(line.clone());
-        self.last_lines.push_back(line);
-        self.last_lines.back_mut().into_iter().for_each(|line| line.shorten(300));
-        if self.last_lines.len() > LOG_END_LINES {
-            self.last_lines.pop_front();
         }
     }
 }

@@ -1,24 +1,31 @@
-//! The watcher actor, and the handle through which tasks are launched and followed.
+//! The watcher actor, and the handle through which tasks are launched, followed and cancelled.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
+use dashmap::DashMap;
 use opentelemetry::propagation::TextMapPropagator;
 use opentelemetry::trace::TraceContextExt;
 use opentelemetry_sdk::propagation::TraceContextPropagator;
 use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 use tracing_opentelemetry::OpenTelemetrySpanExt;
 
 use super::board::Board;
-use super::journal::{Journal, TakenOver};
+use super::halt::Halt;
+use super::journal::Journal;
 use super::rollout::Rollout;
 use crate::actors::mailbox::{Context, Worker};
 use crate::actors::observer::{Fleet, Site};
 use crate::actors::supervisor::Supervisor;
 use crate::model::error::{Error, Result};
+use crate::model::estate::Estate;
 use crate::model::id::TaskId;
-use crate::model::task::{Failure, FailureCause, StepName, Task, TaskStatus, Work};
+use crate::model::login::Login;
+use crate::model::server::{Engine, Server, ServerKind};
+use crate::model::task::{Deployment, DeploymentKind, StepName, Task, Work};
 use crate::runtime::Workload;
 use crate::store::Store;
 
@@ -28,11 +35,12 @@ pub struct Tasks {
     store: Store,
     fleet: Fleet,
     board: Board,
+    cancellations: Arc<DashMap<TaskId, CancellationToken>>,
 }
 
 impl Tasks {
     pub fn new(supervisor: Supervisor, store: Store, fleet: Fleet) -> Self {
-        Self { supervisor, board: Board::new(store.clone()), store, fleet }
+        Self { supervisor, board: Board::new(store.clone()), store, fleet, cancellations: Arc::default() }
     }
 
     /// Gives committed tasks their watchers.
@@ -41,6 +49,7 @@ impl Tasks {
         tasks.into_iter().for_each(|task| self.board.post(task.into()));
         for id in ids {
             let tasks = self.clone();
+            self.cancellations.insert(id, CancellationToken::new());
             self.supervisor.spawn(move || Watcher { tasks: tasks.clone(), id });
         }
     }
@@ -49,7 +58,22 @@ impl Tasks {
         self.board.follow(id).await
     }
 
-    /// At start-up: has every applied release run, and carries on every unfinished task.
+    /// Tells the watcher of a cancellation that is committed.
+    pub fn cancel(&self, id: TaskId) {
+        self.cancellations.get(&id).inspect(|token| token.cancel());
+    }
+
+    /// The server that builds git sources for `server`, if another does, and the registry path that it pushes to.
+    pub fn builder(&self, estate: &Estate, server: &Server) -> Option<(Arc<Site>, String)> {
+        let Engine::Kubernetes(settings) = &server.engine else { return None };
+        let (name, registry) = settings.builder.as_ref()?;
+        let builder = estate
+            .servers(server.org)
+            .find(|other| other.name.answers_to(name) && other.kind() == ServerKind::Docker)?;
+        Some((self.fleet.site(builder), registry.clone()))
+    }
+
+    /// At start-up: brings process services back, and carries on every unfinished task.
     pub async fn resume(&self) -> Result<()> {
         let unfinished = self.store.unfinished_tasks().await?;
         // A release that a deployment has stopped on purpose is that deployment's to bring back.
@@ -57,14 +81,16 @@ impl Tasks {
             unfinished.iter().filter(|task| task.step(StepName::StopOld).is_some()).map(|task| task.service).collect();
         let applied: Vec<_> = {
             let estate = self.store.estate();
-            let services = estate.services(None).filter(|service| !stopped.contains(&service.id));
-            let workload = |service: &Arc<crate::model::service::Service>| {
-                Some((
-                    self.fleet.site(estate.server(service.server).ok()?),
-                    Workload::applied(service, estate.redactor(service.project))?,
-                ))
-            };
-            services.filter_map(workload).collect()
+            let services =
+                estate.services(None).filter(|service| !service.is_stopped && !stopped.contains(&service.id));
+            let placed = services.filter_map(|service| {
+                Some((estate.server(service.server).ok().filter(|it| it.kind() == ServerKind::Process)?, service))
+            });
+            placed
+                .filter_map(|(server, service)| {
+                    Some((self.fleet.site(server), Workload::applied(&estate, service, &[])?))
+                })
+                .collect()
         };
         for (site, workload) in applied {
             if let Err(error) = site.runtime.start(&workload).await.and(site.runtime.switch(&workload).await) {
@@ -75,43 +101,61 @@ impl Tasks {
         Ok(())
     }
 
-    async fn drive(self, id: TaskId) -> Result<(), TakenOver> {
+    async fn drive(self, id: TaskId) -> Result<(), Halt> {
         let Some(mut journal) = Journal::claim(self.store.clone(), self.board.clone(), id).await else { return Ok(()) };
         let span = span_of(&journal.task);
         let work = async {
-            if let Err(error) = self.do_work(&mut journal).await? {
-                let (step, message) = (journal.current_step(), error.message().to_owned());
-                journal.end_step(TaskStatus::Failed);
-                journal.task.failure = Some(Failure {
-                    step,
-                    cause: FailureCause::RuntimeError,
-                    message,
-                    exit_code: None,
-                    log_end: Vec::new(),
-                });
-            }
+            let site = loop {
+                let site = self.store.estate().server(journal.task.server).map(|server| self.fleet.site(server));
+                match self.attempt(&mut journal, site.clone()).await {
+                    Err(Halt::Lost) => journal.note_lost().await?,
+                    Err(Halt::TakenOver) => return Err(Halt::TakenOver),
+                    Err(Halt::Failed(cause, message, code)) => {
+                        journal.fail(cause, message, code);
+                        break None;
+                    }
+                    Ok(()) => break site.ok(),
+                }
+                tokio::time::sleep(Duration::from_secs(1)).await;
+            };
             if let Some(failure) = &journal.task.failure {
                 tracing::Span::current()
                     .record("error.type", failure.cause.to_string())
                     .record("otel.status_code", "ERROR");
             }
-            journal.finish().await
+            journal.finish(site).await
         };
         work.instrument(span).await
     }
 
-    async fn do_work(&self, journal: &mut Journal) -> Result<Result<()>, TakenOver> {
-        let site = self.store.estate().server(journal.task.server).map(|server| self.fleet.site(server));
-        match (site, journal.task.work.clone()) {
-            (Err(error), _) => Ok(Err(error)),
-            (Ok(site), Work::Removal { delete_data }) => {
-                journal.begin(StepName::Remove, "Stopping the service's instances.").await?;
-                Ok(site.runtime.remove(journal.task.service, delete_data).await)
+    /// Runs the task's steps for as long as its server stays in sight.
+    async fn attempt(&self, journal: &mut Journal, site: Result<Arc<Site>>) -> Result<(), Halt> {
+        if matches!(&journal.task.work, Work::Removal { service, .. } if service.releases == 0) {
+ return journal.begin(StepName::Remove, "It was never deployed, so its server has nothing of it.").await;
+ }
+ let site = site?;
+        tokio::time::timeout(Duration::from_secs(3), site.until(true)).await.map_err(|_| Halt::Lost)?;
+        let logins = self.store.logins(journal.task.org).await.map_err(|_| Halt::Lost)?;
+        let work = async {
+            match journal.task.work.clone() {
+                Work::Deployment(plan) => self.rollout(journal, site.clone(), plan, &logins)?.run().await,
+                Work::Removal { service, place, delete_data } => {
+                    let (deployment, spec) = service
+                        .applied
+                        .as_ref()
+                        .map_or((journal.task.id, &service.draft), |it| (it.deployment, &it.spec));
+                    let workload = Workload {
+                        found_place: place,
+                        ..Workload::new(&self.store.estate(), &service, deployment, spec, &[])
+                    };
+                    journal.begin(StepName::Remove, "Stopping the service's instances.").await?;
+                    Ok(site.runtime.remove(&workload, delete_data).await?)
+                }
             }
-            (Ok(site), Work::Deployment(plan)) => match self.rollout(journal, site, plan) {
-                Ok(rollout) => rollout.run().await.map(Ok),
-                Err(error) => Ok(Err(error)),
-            },
+        };
+        tokio::select! {
+            outcome = work => outcome,
+            () = site.until(false) => Err(Halt::Lost),
         }
     }
 
@@ -119,22 +163,27 @@ impl Tasks {
         &'a self,
         journal: &'a mut Journal,
         site: Arc<Site>,
-        plan: crate::model::task::Deployment,
+        plan: Deployment,
+        logins: &[Login],
     ) -> Result<Rollout<'a>> {
         let estate = self.store.estate();
         let service = estate.service(journal.task.service)?;
         let deploying = service.deploying.as_ref().ok_or_else(|| Error::internal("the service is not deploying"))?;
-        let redactor = estate.redactor(service.project);
-        let new = Workload::new(service, deploying.task, &deploying.spec, redactor.clone());
-        Ok(Rollout {
-            journal,
-            board: &self.board,
-            site,
-            plan,
-            new,
-            old: Workload::applied(service, redactor),
-            last_lines: VecDeque::new(),
-        })
+        let mut new = Workload {
+            artifact: plan.artifact.clone(),
+            ..Workload::new(&estate, service, deploying.deployment, &deploying.spec, logins)
+        };
+        new.is_in_maintenance = (new.is_in_maintenance && plan.kind != DeploymentKind::MaintenanceOff)
+            || plan.kind == DeploymentKind::MaintenanceOn;
+        let cancelled = self.cancellations.entry(deploying.task).or_default().clone();
+        if deploying.is_cancelled {
+            cancelled.cancel();
+        }
+        let (old, builder) = (
+            Workload::applied(&estate, service, logins).filter(|_| !service.is_stopped),
+            self.builder(&estate, &site.server),
+        );
+        Ok(Rollout { journal, board: &self.board, site, builder, cancelled, plan, new, old })
     }
 }
 
@@ -177,6 +226,7 @@ impl Worker for Watcher {
     }
 
     fn handle(&mut self, Done: Done, context: &mut Context<Done>) {
+        self.tasks.cancellations.remove(&self.id);
         context.stop();
     }
 }

@@ -3,7 +3,7 @@ use tokio::time::sleep;
 
 use super::*;
 use crate::model::id::TaskId;
-use crate::model::instance::{InstanceHealth, InstanceState};
+
 use crate::model::log::Stream;
 use crate::model::time::Timestamp;
 
@@ -24,18 +24,7 @@ async fn watching(duration: u64) -> Setup {
         assert_ne!(text, "panic");
         Line::trusted(Timestamp::now(), Stream::Stdout, text, false)
     });
-    let instance = Instance {
-        name: "web-0".into(),
-        instance_uid: "uid".into(),
-        deployment: TaskId::generate(),
-        state: InstanceState::Running,
-        health: InstanceHealth::Healthy,
-        health_detail: None,
-        restarts: 0,
-        started_at: Timestamp::now(),
-        port: None,
-        last_exit: None,
-    };
+    let instance = Instance::starting("web-0".into(), "uid".into(), TaskId::generate());
     let credential = CredentialId::generate();
     watches.count_start(credential).unwrap();
     let watch = watches.start(credential, ServiceId::generate(), instance, lines.boxed(), seconds(duration));

@@ -25,6 +25,8 @@ pub enum Save {
     Environment(Environment),
     Service(Box<Service>),
     Release(Box<Release>),
+    /// One that already runs.
+    FoundRelease(Box<Release>),
     Audit(Box<AuditRow>),
 }
 
@@ -72,7 +74,11 @@ impl Save {
             Self::Project(project) => tx.save_project(project).await,
             Self::Environment(environment) => tx.save_environment(environment).await,
             Self::Service(service) => tx.save_service(*service).await,
-            Self::Release(release) => tx.add_release(&release).await,
+            Self::Release(release) => tx.save_release(&release).await,
+            Self::FoundRelease(release) => {
+                tx.save_release(&release).await?;
+                tx.note_release_serves(release.id).await
+            }
             Self::Audit(row) => {
                 let trace_id = call.traceparent.as_deref().and_then(crate::model::audit::trace_id);
                 tx.audit(AuditRow { approval, trace_id, ..*row }).await

@@ -117,6 +117,8 @@ pub enum Right {
     ReadAudit,
     Operate,
     RollBack,
+    Reroute,
+    Adopt,
     Configure,
     Provision,
     Destroy,
@@ -133,7 +135,8 @@ impl Right {
             Self::Operate => Scope::DeploymentsWrite.into(),
             Self::RollBack => Scope::DeploymentsRollback.into(),
             Self::Configure | Self::Provision => Scope::ProjectsWrite.into(),
-            Self::Destroy => Scope::ProjectsWrite | Scope::DeploymentsWrite,
+            Self::Reroute => Scope::ProxyWrite.into(),
+            Self::Destroy | Self::Adopt => Scope::ProjectsWrite | Scope::DeploymentsWrite,
             Self::ReadAudit | Self::Administer => Scope::Admin.into(),
         }
     }
@@ -142,8 +145,8 @@ impl Right {
         match self {
             Self::Identify | Self::Administer => None,
             Self::Follow | Self::Read | Self::ReadServers | Self::ReadLogs | Self::ReadAudit => Some(OAuthScope::Read),
-            Self::Operate | Self::RollBack => Some(OAuthScope::Operate),
-            Self::Configure => Some(OAuthScope::Configure),
+            Self::Operate | Self::RollBack | Self::Reroute => Some(OAuthScope::Operate),
+            Self::Configure | Self::Adopt => Some(OAuthScope::Configure),
             Self::Provision => Some(OAuthScope::Provision),
             Self::Destroy => Some(OAuthScope::Destructive),
         }
@@ -160,10 +163,10 @@ impl OAuthScope {
     pub fn meaning(self) -> &'static str {
         match self {
             Self::Read => "See projects, services, deployments and redacted logs",
-            Self::Operate => "Apply staged changes and roll back",
+            Self::Operate => "Apply, roll back, start, stop, restart and scale",
             Self::Configure => "Stage changes and edit settings",
             Self::Provision => "Create projects, environments and services",
-            Self::Destructive => "Delete projects, environments and services",
+            Self::Destructive => "Delete things, and cancel deployments",
             Self::Sensitive => "Submit secret values (it can never read them)",
             Self::Exec => "Run commands with a service's secrets",
         }

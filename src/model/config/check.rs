@@ -2,26 +2,19 @@
 
 use std::ops::RangeInclusive;
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::container::check_for_container;
 use super::patch::Fields;
 use crate::model::config::{Config, HealthKind, listed};
-use crate::model::error::{Result, ensure};
+use crate::model::error::{Error, Result, ensure};
 use crate::model::name::label;
 use crate::model::secret::MASK_PREFIX;
+use crate::model::server::ServerKind;
 
 const MAX_CONFIG_BYTES: usize = 512 << 10;
 const MAX_ARGUMENT_BYTES: usize = 64 << 10;
 const MAX_FILES: usize = 64;
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema, strum::Display)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
-pub enum ServerKind {
-    Process,
-}
 
 pub fn check_config(config: &Config, kind: ServerKind) -> Result<()> {
     let fields = Fields::exposed(config)?;
@@ -40,17 +33,22 @@ pub fn check_config(config: &Config, kind: ServerKind) -> Result<()> {
     }
     match kind {
         ServerKind::Process => check_for_process(config, &fields),
+        ServerKind::Docker | ServerKind::Kubernetes => check_for_container(config, kind),
     }
 }
 
 /// Where a file or volume may be put on a server of this kind.
 pub fn check_path(field: &str, path: &str, kind: ServerKind) -> Result<()> {
-    match kind {
-        ServerKind::Process => ensure!(
-            !path.starts_with('/'),
-            "`{field}` is absolute, but a process has no file system of its own. Give a path relative to its folder."
-        ),
-    }
+    let path = match (kind, path.strip_prefix('/')) {
+        (ServerKind::Process, None) => path,
+        (ServerKind::Process, Some(_)) => {
+            let why = "is absolute, but a process has no file system of its own. Give a path relative to its folder";
+            return Err(Error::invalid(format!("`{field}` {why}.")));
+        }
+        (_, below_root) => {
+            below_root.ok_or_else(|| Error::invalid(format!("`{field}` must be an absolute path in the container.")))?
+        }
+    };
     let is_part =
         |part: &str| !matches!(part, "" | "." | "..") && part.len() <= 200 && !part.contains(char::is_control);
     ensure!(
@@ -82,7 +80,8 @@ fn check_texts(field: &str, value: &Value) -> Result<usize> {
 
 fn check_numbers(config: &Config) -> Result<()> {
     let health = config.health.clone().unwrap_or_default();
-    let ranges: [(&str, Option<u32>, RangeInclusive<u32>); 7] = [
+    let ranges: [(&str, Option<u32>, RangeInclusive<u32>); 8] = [
+        ("memoryMb", config.memory_mb, 6..=4_000_000),
         ("port", config.port.map(u32::from), 1..=65535),
         ("replicas", config.replicas, 1..=100),
         ("stopGraceSeconds", config.stop_grace_seconds, 0..=3600),

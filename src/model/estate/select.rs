@@ -4,12 +4,13 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use super::entity::{Environment, Project, Server};
+use super::entity::{Environment, Project};
 use crate::model::access::{Credential, Right};
 use crate::model::error::{Code, Error, Result};
 use crate::model::estate::Estate;
 use crate::model::id::{EnvironmentId, ProjectId, ServerId, ServiceId};
 use crate::model::name::{Name, label, nearest};
+use crate::model::server::Server;
 use crate::model::service::Service;
 
 const MAX_CHOICES: usize = 20;

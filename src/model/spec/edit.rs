@@ -7,9 +7,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::variable::VariableEdit;
-use crate::model::config::{ConfigPatch, ServerKind, check_config, check_path, listed};
+use crate::model::config::{ConfigPatch, check_config, check_path, listed};
 use crate::model::error::{Result, ensure};
 use crate::model::name::{Name, hostname};
+use crate::model::server::ServerKind;
 use crate::model::spec::Spec;
 
 const MAX_VARIABLES: usize = 1000;
@@ -26,6 +27,10 @@ pub struct Edit {
     pub domains: DomainEdits,
     #[serde(default)]
     pub volumes: VolumeEdits,
+    /// A linked service's slug, and the variable that holds its address.
+    #[serde(skip_deserializing)]
+    #[schemars(skip)]
+    pub link: Option<(String, String)>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -39,15 +44,18 @@ pub struct DomainEdits {
 #[serde(default)]
 pub struct VolumeEdits {
     pub add: Vec<VolumeEdit>,
-    /// Names. Their data is kept.
+    /// Names.
     pub remove: Vec<String>,
+    /// Deletes the removed volumes' data when this is applied. Default: it is kept.
+    #[serde(rename = "deleteData")]
+    pub delete_data: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct VolumeEdit {
     pub name: String,
-    /// On a process server, relative to the service's folder.
+    /// Absolute in a container; on a process server, relative to the service's folder.
     pub mount_path: String,
 }
 
@@ -74,11 +82,16 @@ impl Edit {
         for removed in &self.volumes.remove {
             let removed = Name::new(removed)?.slug;
             ensure!(spec.volumes.remove(&removed).is_some(), "The service has no volume `{removed}`.");
+            spec.erased.extend(self.volumes.delete_data.then_some(removed));
         }
         for added in &self.volumes.add {
-            spec.volumes.insert(Name::new(&added.name)?.slug, added.mount_path.clone());
+            let name = Name::new(&added.name)?.slug;
+            spec.erased.remove(&name);
+            spec.volumes.insert(name, added.mount_path.clone());
         }
-        Ok(spec).and_then(|spec| spec.check(kind).map(|()| spec))
+        spec.links.extend(self.link.clone());
+        spec.links.retain(|_, variable| spec.variables.contains_key(variable));
+        spec.check(kind).map(|()| spec)
     }
 
     /// `edited` is the spec that this edit made.
@@ -112,7 +125,9 @@ impl Spec {
         let mut paths: Vec<_> = files.chain(self.volumes.values()).map(Path::new).collect();
         paths.sort();
         ensure!(
-            !paths.windows(2).any(|pair| pair[1].starts_with(pair[0])),
+            !paths
+                .windows(2)
+                .any(|pair| pair[1] == pair[0] || (kind == ServerKind::Process && pair[1].starts_with(pair[0]))),
             "Two of the service's files and volumes have the same path, or one lies inside another."
         );
         Ok(())

@@ -90,6 +90,16 @@ static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 impl Variable {
+    pub fn plain(value: String) -> Self {
+        Self { value: value.into(), template: None, declared_secret: false, secret: false }
+    }
+
+    /// One that a discovered workload has, which is secret unless its name is harmless.
+    pub fn found(name: &str, value: &str) -> Self {
+        let secret = !is_harmless(name);
+        Self { value: value.into(), template: None, declared_secret: secret, secret }
+    }
+
     pub fn references(&self) -> impl Iterator<Item = Reference> {
         let found = self.template.iter().flat_map(|template| REFERENCE.captures_iter(template.expose()));
         found.map(|found| Reference { service: found[1].to_ascii_lowercase(), variable: found[2].to_owned() })

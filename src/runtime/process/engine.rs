@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::io;
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::Ipv4Addr;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -23,13 +24,17 @@ use super::ports::Port;
 use super::proxy::Proxy;
 use super::routes::Routes;
 use super::slot::Slot;
-use super::{logfile, replica, sandbox};
-use crate::model::error::{Code, Error, Result};
-use crate::model::id::{ServiceId, TaskId};
-use crate::model::instance::{Instance, InstanceState};
+use super::{logfile, replica, sandbox, usage};
+use crate::model::error::{Error, Result};
+use crate::model::found::Owner;
+use crate::model::id::ServiceId;
+use crate::model::instance::{Instance, InstanceState, Usage};
 use crate::model::log::{Line, LogQuery, Tail};
+use crate::model::redact::Redactor;
+use crate::model::server::Entrance;
 use crate::net::listen;
-use crate::runtime::contract::{Observation, Run, Runtime, Workload};
+use crate::runtime::contract::{Ending, Facts, Observation, Run, Runtime, no_earlier_run, replaced};
+use crate::runtime::workload::Workload;
 
 /// How long requests in flight may hold up a stop, unless the service's own grace is longer.
 const DRAIN: Duration = Duration::from_secs(30);
@@ -50,7 +55,7 @@ pub struct ProcessRuntime {
     routes: Arc<Routes>,
     changes: broadcast::Sender<ServiceId>,
     unconfined: Option<String>,
-    proxy: SocketAddr,
+    entrance: Entrance,
     _serving: AbortOnDropHandle<std::convert::Infallible>,
 }
 
@@ -79,7 +84,7 @@ impl ProcessRuntime {
             routes,
             changes: broadcast::channel(4096).0,
             unconfined,
-            proxy,
+            entrance: Entrance { host: Some(proxy.ip().to_string()), http_port: proxy.port(), https_port: 443 },
             _serving: AbortOnDropHandle::new(tokio::spawn(serving)),
         })
     }
@@ -108,27 +113,37 @@ impl Runtime for ProcessRuntime {
         self.unconfined.as_deref()
     }
 
-    fn proxy(&self) -> SocketAddr {
-        self.proxy
+    fn entrance(&self) -> &Entrance {
+        &self.entrance
     }
 
-    async fn observe(&self) -> Result<BoxStream<'static, Observation>> {
-        let instances = |slots: &Vec<Arc<Slot>>| slots.iter().map(|slot| slot.instance()).collect::<Vec<_>>();
+    async fn observe(&self) -> Result<BoxStream<'static, Result<Observation>>> {
+        let facts = Arc::new(Facts {
+            cpus: std::thread::available_parallelism().ok().map(|cpus| cpus.get() as u64),
+            ..Facts::default()
+        });
         let all = move |slots: &Slots| {
-            Observation::All(slots.lock().iter().map(|(id, slots)| (*id, instances(slots))).collect())
+            let instances = slots
+                .lock()
+                .values()
+                .flatten()
+                .map(|slot| (Owner::Service(slot.workload.service), slot.instance()))
+                .collect();
+            Observation::All { instances, found: Vec::new(), facts: facts.clone() }
         };
-        let changes =
-            stream::unfold((self.changes.subscribe(), self.slots.clone()), move |(mut changes, slots)| async move {
-                let observation = match changes.recv().await {
-                    Ok(service) => {
-                        Observation::Service(service, slots.lock().get(&service).map(instances).unwrap_or_default())
-                    }
-                    Err(RecvError::Lagged(_)) => all(&slots),
-                    Err(RecvError::Closed) => return None,
-                };
-                Some((observation, (changes, slots)))
-            });
-        Ok(stream::iter([all(&self.slots)]).chain(changes).boxed())
+        let (changes, first) = (self.changes.subscribe(), all(&self.slots));
+        let changes = stream::unfold((changes, self.slots.clone(), all), |(mut changes, slots, all)| async move {
+            let observation = match changes.recv().await {
+                Ok(service) => Observation::Service(
+                    service,
+                    slots.lock().get(&service).into_iter().flatten().map(|slot| slot.instance()).collect(),
+                ),
+                Err(RecvError::Lagged(_)) => all(&slots),
+                Err(RecvError::Closed) => return None,
+            };
+            Some((observation, (changes, slots, all)))
+        });
+        Ok(stream::iter([first]).chain(changes).map(Ok).boxed())
     }
 
     async fn run(&self, workload: &Workload, argv: &[String]) -> Result<Run> {
@@ -140,12 +155,14 @@ impl Runtime for ProcessRuntime {
         let (config, deployment) = (&workload.spec.config, workload.deployment);
         let mut all = self.slots.lock();
         let slots = all.entry(workload.service).or_default();
-        let existing = slots.iter().filter(|slot| slot.workload.deployment == deployment).count();
-        for replica in existing..config.replicas() as usize {
+        let missing: Vec<_> = (0..config.replicas())
+            .filter(|&replica| !slots.iter().any(|slot| slot.belongs_to(workload) && slot.replica == replica))
+            .collect();
+        for replica in missing {
             let name = format!("{}-{:06x}-{replica}", workload.slug, deployment.number() & 0xff_ffff);
             let port = config.port.map(|_| Port::take()).transpose().map_err(failed)?;
             let logs = Folders::of(&self.launcher.data, workload.service).logs(deployment, &name);
-            let slot = Arc::new(Slot::new(workload.clone(), name, port, logs, self.changes.clone()));
+            let slot = Arc::new(Slot::new(workload.clone(), replica, name, port, logs, self.changes.clone()));
             tokio::spawn(replica::keep_running(self.launcher.clone(), slot.clone()));
             slots.push(slot);
             self.changes.send(workload.service).ok();
@@ -154,29 +171,41 @@ impl Runtime for ProcessRuntime {
     }
 
     async fn switch(&self, workload: &Workload) -> Result<()> {
-        let slots = self.slots_of(workload.service, |slot| slot.workload.deployment == workload.deployment);
+        let slots = self.slots_of(workload.service, |slot| slot.belongs_to(workload) && !workload.is_in_maintenance);
         self.routes.set(workload.service, &workload.hostnames, slots);
         Ok(())
     }
 
-    async fn stop(&self, service: ServiceId, keep: Option<TaskId>) -> Result<()> {
-        let leaving = self.slots_of(service, |slot| Some(slot.workload.deployment) != keep);
+    async fn stop(&self, workload: &Workload, ending: Ending) -> Result<()> {
+        let (service, own, spec) = (workload.service, workload.deployment, workload.spec.clone());
+        let leaving = self.slots_of(service, |slot| ending.takes(slot.belongs_to(workload)));
         self.routes.retire(&leaving);
         join_all(leaving.iter().map(|slot| wind_down(slot, DRAIN.max(slot.workload.spec.config.stop_grace())))).await;
         self.slots.lock().entry(service).or_default().retain(|slot| !slot.retiring.is_cancelled());
         self.changes.send(service).ok();
-        // Leftover files harm nothing, so they are no reason to fail a deployment.
-        if let Err(error) = self.on_folders(service, move |folders| folders.remove_deployments(keep)).await {
-            tracing::warn!(%error, %service, "cannot remove an old release's files");
-        }
-        Ok(())
+        let tidy = move |folders: Folders| {
+            spec.erased
+                .iter()
+                .filter(|_| ending == Ending::Retire)
+                .try_for_each(|volume| folders.remove_volume(volume))?;
+            // Leftover files harm nothing, so they are no reason to fail a deployment.
+            folders
+                .remove_deployments(|deployment| ending.is_for_good() && ending.takes(deployment == Some(own)))
+                .or(Ok(()))
+        };
+        self.on_folders(service, tidy).await
     }
 
-    async fn remove(&self, service: ServiceId, delete_data: bool) -> Result<()> {
+    async fn remove(&self, workload: &Workload, delete_data: bool) -> Result<()> {
+        let service = workload.service;
         self.routes.set(service, &[], Vec::new());
-        self.stop(service, None).await?;
+        self.stop(workload, Ending::Pause).await?;
         self.slots.lock().remove(&service);
-        if delete_data { self.on_folders(service, |folders| folders.remove_all()).await } else { Ok(()) }
+        self.on_folders(
+            service,
+            move |folders| if delete_data { folders.remove_all() } else { folders.remove_deployments(|_| true) },
+        )
+        .await
     }
 
     async fn logs(&self, service: ServiceId, instance: &Instance, query: LogQuery) -> Result<Tail> {
@@ -184,13 +213,18 @@ impl Runtime for ProcessRuntime {
         let read =
             tokio::task::spawn_blocking(move || logfile::read(&folder, &query)).await.map_err(Error::internal)?;
         match read.map_err(failed)? {
-            None if previous => Err(Error::new(Code::NotFound, format!("{} has had no earlier run.", instance.name))
-                .next("Leave out `previous`.")),
+            None if previous => Err(no_earlier_run(instance)),
             tail => Ok(tail.unwrap_or_default()),
         }
     }
 
-    async fn follow(&self, service: ServiceId, instance: &Instance) -> Result<BoxStream<'static, Line>> {
+    async fn follow(
+        &self,
+        service: ServiceId,
+        instance: &Instance,
+        _: Option<&str>,
+        _: Redactor,
+    ) -> Result<BoxStream<'static, Line>> {
         let slot = self.slot_named(service, instance)?;
         let (sender, mut receiver) = mpsc::channel(FOLLOWER_BACKLOG);
         // Under the lock, so that an exit either shows here or clears this follower too.
@@ -205,6 +239,10 @@ impl Runtime for ProcessRuntime {
         followers.retain(|follower| !follower.is_closed());
         followers.push(sender);
         Ok(stream::poll_fn(move |context| receiver.poll_recv(context)).boxed())
+    }
+
+    async fn usage(&self, service: ServiceId, instance: &Instance) -> Result<Usage> {
+        usage::of_session(instance, self.slot_named(service, instance)?.keeper.load(Ordering::Relaxed)).await
     }
 
     async fn shut_down(&self) {
@@ -224,9 +262,4 @@ async fn wind_down(slot: &Slot, drain: Duration) {
 
 fn failed(error: io::Error) -> Error {
     Error::unavailable(format!("The process server failed: {error}."), error)
-}
-
-fn replaced() -> Error {
-    Error::new(Code::TargetChanged, "That instance has exited or been replaced.")
-        .next("Call service_get for the present instances.")
 }

@@ -38,9 +38,13 @@ impl Folders {
         self.deployments().join(deployment.to_string()).join("logs").join(instance)
     }
 
-    pub fn remove_deployments(&self, keep: Option<TaskId>) -> io::Result<()> {
+    pub fn remove_volume(&self, name: &str) -> io::Result<()> {
+        remove(&self.volume(name))
+    }
+
+    pub fn remove_deployments(&self, is_doomed: impl Fn(Option<TaskId>) -> bool) -> io::Result<()> {
         let entries = fs::read_dir(self.deployments()).into_iter().flatten().flatten();
-        let mut others = entries.filter(|entry| entry.file_name().to_str().and_then(TaskId::parse) != keep);
+        let mut others = entries.filter(|entry| is_doomed(entry.file_name().to_str().and_then(TaskId::parse)));
         others.try_for_each(|entry| remove(&entry.path()))
     }
 

@@ -11,14 +11,8 @@ use tokio::net::TcpStream;
 
 use super::launcher::Launcher;
 use crate::model::config::{HealthCheck, HealthKind};
-use crate::runtime::contract::Workload;
-
-/// In Pawl's own words: nothing that the service said is quoted.
-pub enum Unwell {
-    Failing(String),
-    /// The check itself cannot run.
-    Broken(String),
-}
+use crate::model::health::Unwell;
+use crate::runtime::workload::Workload;
 
 pub async fn check(
     launcher: &Launcher,
@@ -35,8 +29,7 @@ pub async fn check(
             HealthKind::Exec => run(launcher, workload, check, port).await,
         }
     };
-    let late = |_| Unwell::Failing(format!("the check took more than {} s", check.timeout.as_secs()));
-    tokio::time::timeout(check.timeout, attempt).await.map_err(late)?
+    tokio::time::timeout(check.timeout, attempt).await.map_err(|_| Unwell::late(check))?
 }
 
 async fn connect(address: SocketAddr) -> Result<TcpStream, Unwell> {
@@ -53,19 +46,12 @@ async fn get(address: SocketAddr, check: &HealthCheck) -> Result<(), Unwell> {
     let (mut sender, connection) =
         hyper::client::conn::http1::handshake(TokioIo::new(connect(address).await?)).await.map_err(no_reply)?;
     let _driving = tokio_util::task::AbortOnDropHandle::new(tokio::spawn(connection));
-    match sender.send_request(request).await.map_err(no_reply)?.status().as_u16() {
-        200..=399 => Ok(()),
-        status => Err(Unwell::Failing(format!("the check got HTTP {status}"))),
-    }
+    Unwell::of_status(sender.send_request(request).await.map_err(no_reply)?.status().as_u16())
 }
 
 async fn run(launcher: &Launcher, workload: &Workload, check: &HealthCheck, port: Option<u16>) -> Result<(), Unwell> {
     let unstarted = |error| Unwell::Failing(format!("the check could not be started: {error}"));
     let (mut process, output) = launcher.spawn(workload, &check.command, port).await.map_err(unstarted)?;
     output.count().await;
-    match process.exit_code().await.map_err(unstarted)? {
-        0 => Ok(()),
-        code @ (126 | 127) => Err(Unwell::Broken(format!("health.command cannot be run (exit code {code})"))),
-        code => Err(Unwell::Failing(format!("the check exited with code {code}"))),
-    }
+    Unwell::of_exit(process.exit_code().await.map_err(unstarted)?.into())
 }

@@ -15,7 +15,7 @@ use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::{Pid, getpid, setsid};
 
 use super::launch::{KEEPER, MOUNT_PROBE, SANDBOX, own_binary};
-use super::sandbox;
+use super::{sandbox, table};
 
 static ASKED_TO_STOP: AtomicBool = AtomicBool::new(false);
 
@@ -79,14 +79,7 @@ fn has_children() -> bool {
 fn kill_descendants(service: Pid) {
     killpg(service, Signal::SIGKILL).ok();
     std::thread::sleep(Duration::from_millis(5));
-    let own = getpid().to_string();
-    for entry in std::fs::read_dir("/proc").into_iter().flatten().flatten() {
-        let Some(pid) = entry.file_name().to_str().and_then(|name| name.parse().ok()) else { continue };
-        let stat = std::fs::read(entry.path().join("stat")).unwrap_or_default();
-        // The parent is the second field after the name, which may itself hold spaces and brackets.
-        let after_name = stat.rsplit(|&byte| byte == b')').next().unwrap_or_default();
-        if after_name.split(|&byte| byte == b' ').nth(2) == Some(own.as_bytes()) {
-            kill(Pid::from_raw(pid), Signal::SIGKILL).ok();
-        }
+    for child in table::processes().filter(|process| process.parent == getpid().as_raw()) {
+        kill(Pid::from_raw(child.id), Signal::SIGKILL).ok();
     }
 }

@@ -16,8 +16,8 @@ use super::launch::{KEEPER, Launch, own_binary};
 use crate::model::config::listed;
 use crate::model::log::{Line, Stream};
 use crate::model::secret::{Secret, serialize_exposed};
-use crate::runtime::contract::Workload;
 use crate::runtime::output;
+use crate::runtime::workload::Workload;
 
 const SYSTEM_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
@@ -117,6 +117,10 @@ impl Launcher {
 }
 
 impl Process {
+    pub fn keeper_id(&self) -> u32 {
+        self.keeper.id().unwrap_or_default()
+    }
+
     /// Cancel safe.
     pub async fn exit_code(&mut self) -> io::Result<i32> {
         let status = self.keeper.wait().await?;

@@ -3,6 +3,7 @@
 use std::convert::Infallible;
 use std::io;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use futures_util::StreamExt;
@@ -10,18 +11,18 @@ use futures_util::stream::BoxStream;
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::health::{self, Unwell};
+use super::health;
 use super::launcher::Launcher;
 use super::logfile::LogWriter;
 use super::slot::Slot;
-use crate::model::config::{HealthKind, Restart};
+use crate::model::config::Restart;
+use crate::model::health::Vitals;
 use crate::model::instance::{Exit, InstanceHealth, InstanceState};
 use crate::model::log::Line;
 use crate::model::time::Timestamp;
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(500);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
-const FAILURES_UNTIL_UNHEALTHY: u32 = 3;
 
 pub async fn keep_running(launcher: Arc<Launcher>, slot: Arc<Slot>) {
     let _stopped = slot.stopped.clone().drop_guard();
@@ -40,7 +41,7 @@ pub async fn keep_running(launcher: Arc<Launcher>, slot: Arc<Slot>) {
         slot.update(|instance| {
             instance.state = if again { InstanceState::Restarting } else { InstanceState::Exited };
             (instance.health, instance.health_detail) = (InstanceHealth::Unhealthy, problem);
-            instance.last_exit = Some(Exit { code, at: Timestamp::now() });
+            instance.last_exit = Some(Exit { code, at: Timestamp::now(), out_of_memory: false });
         });
         slot.followers.lock().clear();
         if started.elapsed() > LONGEST_BACKOFF {
@@ -58,6 +59,7 @@ pub async fn keep_running(launcher: Arc<Launcher>, slot: Arc<Slot>) {
 async fn run_once(launcher: &Launcher, slot: &Arc<Slot>) -> io::Result<i32> {
     let config = &slot.workload.spec.config;
     let (mut process, output) = launcher.spawn(&slot.workload, &config.argv(), slot.port()).await?;
+    slot.keeper.store(process.keeper_id(), Ordering::Relaxed);
     let log = LogWriter::begin(slot.logs.clone())?;
     let capturing = AbortOnDropHandle::new(tokio::spawn(capture(output, log, slot.clone())));
     let code = tokio::select! {
@@ -84,23 +86,11 @@ async fn capture(mut output: BoxStream<'static, Vec<Line>>, mut log: LogWriter, 
 
 async fn check_health(launcher: &Launcher, slot: &Slot) -> Infallible {
     let check = slot.workload.spec.config.health_check();
-    let (started, mut has_passed, mut failures) = (Instant::now(), false, 0);
+    let (started, mut vitals) = (Instant::now(), Vitals::default());
     loop {
         let outcome = health::check(launcher, &slot.workload, &check, slot.port()).await;
-        has_passed |= outcome.is_ok();
-        failures = if outcome.is_ok() { 0 } else { failures + 1 };
-        let is_due = if has_passed { failures >= FAILURES_UNTIL_UNHEALTHY } else { started.elapsed() > check.deadline };
-        slot.update(|instance| {
-            (instance.health, instance.health_detail) = match outcome {
-                Ok(()) => (InstanceHealth::Healthy, None),
-                Err(Unwell::Broken(why)) => (InstanceHealth::CheckBroken, Some(why)),
-                Err(Unwell::Failing(why)) if is_due => (InstanceHealth::Unhealthy, Some(why)),
-                Err(Unwell::Failing(why)) => (instance.health, Some(why)),
-            }
-        });
-        // Eagerly at first, so that a quick service is not kept waiting; and again after a failure.
-        let eager =
-            (started.elapsed() / 10).max(Duration::from_millis(if check.kind == HealthKind::Exec { 250 } else { 25 }));
-        sleep(if failures == 0 { check.interval } else { eager.min(check.interval).min(Duration::from_secs(1)) }).await;
+        let pause = vitals.note(outcome, started.elapsed(), &check);
+        slot.update(|instance| (instance.health, instance.health_detail) = (vitals.health, vitals.detail.clone()));
+        sleep(pause).await;
     }
 }

@@ -20,6 +20,7 @@ struct Table {
 }
 
 struct Route {
+    service: ServiceId,
     slots: Vec<Arc<Slot>>,
     turn: AtomicUsize,
 }
@@ -44,15 +45,11 @@ impl Routes {
     }
 
     pub fn set(&self, service: ServiceId, hostnames: &[String], slots: Vec<Arc<Slot>>) {
-        let route = Arc::new(Route { slots, turn: AtomicUsize::new(0) });
+        let route = Arc::new(Route { service, slots, turn: AtomicUsize::new(0) });
         let mut table = self.0.write();
         for old in table.hostnames.remove(&service).unwrap_or_default() {
             // A deleted service's hostname may already have a new owner.
-            if table
-                .by_hostname
-                .get(&old)
-                .is_some_and(|route| route.slots.iter().all(|slot| slot.workload.service == service))
-            {
+            if table.by_hostname.get(&old).is_some_and(|route| route.service == service) {
                 table.by_hostname.remove(&old);
             }
         }

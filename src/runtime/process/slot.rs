@@ -1,6 +1,7 @@
 //! One replica's place: what the proxy, the observer and log watches share with the task that keeps it running.
 
 use std::path::PathBuf;
+use std::sync::atomic::AtomicU32;
 
 use parking_lot::Mutex;
 use tokio::sync::{broadcast, mpsc};
@@ -13,10 +14,13 @@ use crate::model::instance::{Instance, InstanceHealth, InstanceState};
 use crate::model::log::Line;
 use crate::model::secret::Secret;
 use crate::model::time::Timestamp;
-use crate::runtime::contract::Workload;
+use crate::runtime::workload::Workload;
 
 pub struct Slot {
     pub workload: Workload,
+    pub replica: u32,
+    /// The process id of the keeper, which is the session of all the replica's processes.
+    pub keeper: AtomicU32,
     pub port: Option<Port>,
     pub logs: PathBuf,
     /// Requests that the proxy has sent here and not yet finished answering.
@@ -32,25 +36,20 @@ pub struct Slot {
 impl Slot {
     pub fn new(
         workload: Workload,
+        replica: u32,
         name: String,
         port: Option<Port>,
         logs: PathBuf,
         changes: broadcast::Sender<ServiceId>,
     ) -> Self {
         let instance = Instance {
-            instance_uid: new_uid(),
-            name,
-            deployment: workload.deployment,
-            state: InstanceState::Running,
-            health: InstanceHealth::Starting,
-            health_detail: None,
-            restarts: 0,
-            started_at: Timestamp::now(),
             port: port.as_ref().map(|port| port.0),
-            last_exit: None,
+            ..Instance::starting(name, new_uid(), workload.deployment)
         };
         Self {
             workload,
+            replica,
+            keeper: AtomicU32::default(),
             port,
             logs,
             requests: TaskTracker::new(),
@@ -69,6 +68,10 @@ impl Slot {
 
     pub fn port(&self) -> Option<u16> {
         self.port.as_ref().map(|port| port.0)
+    }
+
+    pub fn belongs_to(&self, workload: &Workload) -> bool {
+        self.workload.deployment == workload.deployment && self.replica < workload.spec.config.replicas()
     }
 
     pub fn takes_requests(&self) -> bool {

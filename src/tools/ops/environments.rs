@@ -1,6 +1,7 @@
 //! Environments.
 
 use crate::control::{EnvironmentEdit, EnvironmentState, NewEnvironment, Outcome};
+use crate::model::caps::Caps;
 use crate::model::id::EnvironmentId;
 use crate::tools::prelude::*;
 
@@ -40,7 +41,7 @@ pub fn operations() -> Vec<Operation> {
             route: "PATCH /environments/{environment}",
             right: Right::Configure,
             effect: Effect::Guarded,
-            summary: "Renames an environment, or changes its production flag, default server or replica cap.",
+            summary: "Renames an environment, or changes its production flag, default server or caps.",
         }
         .handled_by(update),
     ]
@@ -68,7 +69,8 @@ struct EnvironmentView {
     production: bool,
     server: String,
     services: usize,
-    max_replicas: u32,
+    #[serde(flatten)]
+    caps: Caps,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -122,7 +124,7 @@ fn view(EnvironmentState { environment, server, services }: EnvironmentState) ->
         production: environment.production,
         server: server.name.slug.clone(),
         services,
-        max_replicas: environment.max_replicas,
+        caps: environment.caps,
     }
 }
 

@@ -4,7 +4,7 @@ use futures_util::future::join_all;
 
 use crate::control::ServiceState;
 use crate::model::error::Code;
-use crate::model::instance::Instance;
+
 use crate::model::log::{Line, LogQuery, MAX_TEXT_BYTES, Untrusted, escaped_len};
 use crate::model::time::Timestamp;
 use crate::tools::fan_out::{kept, part};
@@ -39,6 +39,8 @@ struct Input {
     instance: Option<String>,
     /// Pins the read to one execution.
     instance_uid: Option<String>,
+    /// One of a pod's containers. Default: all.
+    container: Option<String>,
     /// The run before the last restart.
     #[serde(default)]
     previous: bool,
@@ -74,23 +76,36 @@ async fn read(cx: Arc<Cx>, input: Input) -> Result<Reply<Log>> {
         since: input.since.as_deref().map(Timestamp::parse_since).transpose()?,
         contains: input.contains.map(|text| text.to_ascii_lowercase()),
         previous: input.previous,
+        container: None,
         redactor: state.redactor.clone(),
     };
     if instances.is_empty() {
         return last_words(&cx, &state, &query).await;
     }
-    let tails = join_all(
-        instances
-            .iter()
-            .map(|instance| part(&instance.name, cx.control.tail(&cx.call, &state, instance, query.clone()))),
-    )
+    let mut streams = Vec::new();
+    for instance in &instances {
+        instance.expect_container(input.container.as_deref())?;
+        let chosen =
+            instance.containers.iter().filter(|it| input.container.as_ref().is_none_or(|name| *name == it.name));
+        match instance.containers.len() {
+            0 | 1 => streams.push((instance, instance.name.clone(), None)),
+            _ => streams
+                .extend(chosen.map(|it| (instance, format!("{}/{}", instance.name, it.name), Some(it.name.clone())))),
+        }
+    }
+    let tails = join_all(streams.iter().map(|(instance, name, container)| {
+        part(
+            name,
+            cx.control.tail(&cx.call, &state, instance, LogQuery { container: container.clone(), ..query.clone() }),
+        )
+    }))
     .await;
     let (mut errors, mut lines, mut sources, mut has_earlier) = (Vec::new(), Vec::new(), Vec::new(), false);
-    for (instance, tail) in instances.iter().zip(tails) {
+    for ((instance, name, _), tail) in streams.iter().zip(tails) {
         let Some(tail) = kept(tail, &mut errors) else { continue };
         has_earlier |= tail.has_earlier;
-        lines.extend(tail.lines.into_iter().map(|line| (instance.name.as_str(), line)));
-        sources.push(instance);
+        lines.extend(tail.lines.into_iter().map(|line| (name.as_str(), line)));
+        sources.push(Source { name: name.clone(), instance_uid: instance.instance_uid.clone() });
     }
     if let (true, Some(first)) = (sources.is_empty(), errors.first()) {
         return Err(Error::new(
@@ -99,8 +114,8 @@ async fn read(cx: Arc<Cx>, input: Input) -> Result<Reply<Log>> {
         )
         .next("Call service_get to see its instances."));
     }
-    let mut reply = Reply { errors, ..merged(&state, lines, &sources, query.lines, has_earlier).into() };
-    if !query.previous && reply.body.log.lines < 20 && sources.iter().any(|instance| instance.restarts > 0) {
+    let mut reply = Reply { errors, ..merged(&state, lines, sources, query.lines, has_earlier).into() };
+    if !query.previous && reply.body.log.lines < 20 && instances.iter().any(|instance| instance.restarts > 0) {
         reply.suggest("tail_logs", json!({"service": state.service.path, "previous": true}));
     }
     Ok(reply)
@@ -117,7 +132,7 @@ async fn last_words(cx: &Cx, state: &ServiceState, query: &LogQuery) -> Result<R
     let mut reply = Reply::from(merged(
         state,
         tail.lines.into_iter().map(|line| ("failed", line)).collect(),
-        &[],
+        Vec::new(),
         query.lines,
         tail.has_earlier,
     ));
@@ -129,7 +144,7 @@ async fn last_words(cx: &Cx, state: &ServiceState, query: &LogQuery) -> Result<R
 fn merged(
     state: &ServiceState,
     mut lines: Vec<(&str, Line)>,
-    sources: &[&Instance],
+    sources: Vec<Source>,
     wanted: usize,
     has_earlier: bool,
 ) -> Log {
@@ -144,7 +159,7 @@ fn merged(
     let label = |name: &str, line: &Line| {
         if sources.len() > 1 { format!("{} [{name}] ", line.at) } else { format!("{} ", line.at) }
     };
-    let source = if let [only] = sources {
+    let source = if let [only] = &sources[..] {
         format!("{} ({})", state.service.path, only.name)
     } else {
         state.service.path.clone()
@@ -152,10 +167,7 @@ fn merged(
     Log {
         service: state.service.path.clone(),
         log: Untrusted::fence(source, shown.iter().map(|(name, line)| (label(name, line), line))),
-        instances: sources
-            .iter()
-            .map(|it| Source { name: it.name.clone(), instance_uid: it.instance_uid.clone() })
-            .collect(),
+        instances: sources,
         truncated: shown.len() < lines.len().min(wanted) || shown.iter().any(|(_, line)| line.truncated),
         has_earlier: has_earlier || shown.len() < lines.len(),
     }

@@ -2,9 +2,9 @@
 
 use crate::actors::Sight;
 use crate::control::{ApprovalView, ServerState, ServiceState};
-use crate::model::config::ServerKind;
 use crate::model::estate::Within;
 use crate::model::id::{ApprovalId, TaskId};
+use crate::model::server::ServerKind;
 use crate::model::service::ServiceStatus;
 use crate::model::time::Timestamp;
 use crate::tools::fan_out::{kept, part};
@@ -161,7 +161,7 @@ fn survey(cx: &Cx, within: Within, shown: usize) -> Result<Overview> {
 fn server(state: ServerState) -> ServerView {
     ServerView {
         name: state.server.name.slug.clone(),
-        kind: state.server.kind,
+        kind: state.server.kind(),
         reachable: state.sight == Sight::Live,
         last_reachable_at: if let Sight::LostAt(at) = state.sight { Some(at) } else { None },
         counts_as_production: state.unconfined,

@@ -38,6 +38,16 @@ pub fn operations() -> Vec<Operation> {
             summary: "Renames a project. Its slug and hostnames stay.",
         }
         .handled_by(rename),
+        Declare {
+            id: "limitProjectServers",
+            tool: None,
+            toolset: Toolset::Config,
+            route: "PUT /projects/{project}/servers",
+            right: Right::Administer,
+            effect: Effect::PersonOnly("it decides which machines a project's agents can reach."),
+            summary: "Limits the servers that a project's new services may use. An empty list lifts the limit.",
+        }
+        .handled_by(limit),
     ]
 }
 
@@ -55,6 +65,12 @@ struct Create {
 struct Rename {
     project: String,
     name: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Limit {
+    project: String,
+    servers: Vec<String>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -85,6 +101,10 @@ async fn create(cx: Arc<Cx>, input: Create) -> Result<Reply<ProjectView>> {
 async fn rename(cx: Arc<Cx>, input: Rename) -> Result<Reply<ProjectView>> {
     let Outcome { receipt, replayed } = cx.control.rename_project(&cx.call, &input.project, &input.name).await?;
     Ok(Reply::from(view(receipt)).replayed(replayed))
+}
+
+async fn limit(cx: Arc<Cx>, input: Limit) -> Result<Reply<ProjectView>> {
+    Ok(view(cx.control.limit_servers(&cx.call, &input.project, &input.servers).await?.receipt).into())
 }
 
 fn view(ProjectState { project, environments }: ProjectState) -> ProjectView {

@@ -73,7 +73,7 @@ async fn find(cx: Arc<Cx>, input: Input) -> Result<Reply<Matches>> {
     control.services(caller, Within::default(), None, |all| {
         for service in all.map(|state| state.service) {
             offer(Kind::Service, &service.name.display, &service.path, &service.id);
-            let own = Some(&service.hostname).filter(|hostname| **hostname == query);
+            let own = service.hostname.as_ref().filter(|hostname| **hostname == query);
             service.draft.domains.iter().chain(own).for_each(|domain| offer(Kind::Domain, domain, domain, &service.id));
         }
     })?;

@@ -2,10 +2,9 @@
 
 use serde_json::value::RawValue;
 
-use crate::actors::Sight;
 use crate::control::ServiceState;
 use crate::model::config::Config;
-use crate::model::diff::shown_config;
+use crate::model::diff::{Change, shown_config};
 use crate::model::id::{ReleaseId, TaskId};
 use crate::model::instance::Instance;
 use crate::model::spec::Spec;
@@ -85,6 +84,9 @@ struct ServiceView {
     /// Where the applied release is served.
     urls: Vec<String>,
     instances: Vec<Instance>,
+    /// Edits made outside Pawl, which the next deployment overwrites.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    drift: Vec<Change>,
     #[schemars(with = "Option<Config>")]
     applied_config: Option<Box<RawValue>>,
     variables: Option<Vec<VariableView>>,
@@ -140,6 +142,7 @@ fn describe(cx: &Cx, state: &ServiceState) -> Result<Reply<ServiceView>> {
             .collect(),
         urls: state.hostnames().iter().map(|hostname| state.url(hostname)).collect(),
         instances: instances[..shown].to_vec(),
+        drift: state.drift()?,
         applied_config: service
             .applied_spec()
             .filter(|_| cx.is_full && service.is_staged())
@@ -152,11 +155,7 @@ fn describe(cx: &Cx, state: &ServiceState) -> Result<Reply<ServiceView>> {
     if shown < instances.len() {
         reply.warnings.push(format!("{shown} of {} instances are shown; detail: full shows all.", instances.len()));
     }
-    if let Sight::LostAt(at) = state.sight() {
-        reply
-            .warnings
-            .push(format!("The server has been unreachable since {at}. Status and instances are as of then."));
-    }
+    reply.warnings.extend(state.staleness());
     match (reply.body.deploying, service.failed_deployment) {
         (Some(task), _) => reply.suggest("task_wait", json!({"task": task})),
         (None, Some(failed)) if service.is_staged() => reply.suggest("deployment_get", json!({"deployment": failed})),
@@ -187,6 +186,7 @@ impl fmt::Display for ServiceView {
         self.domains.iter().try_for_each(|domain| write!(f, "\nDomain: {domain}"))?;
         self.volumes.iter().try_for_each(|volume| write!(f, "\nVolume: {} at {}", volume.name, volume.mount_path))?;
         self.urls.iter().try_for_each(|url| write!(f, "\nURL: {url}"))?;
+        self.drift.iter().try_for_each(|change| write!(f, "\nChanged outside Pawl: {change}"))?;
         write!(f, "{}{}", Lines(&self.instances), Lines(self.variables.as_deref().unwrap_or_default()))
     }
 }

@@ -7,7 +7,7 @@ use crate::model::plan::ServicePlan;
 use crate::tools::prelude::*;
 use crate::tools::views::TaskView;
 
-const NO_DATA: &str = "A rollback restores config and variables, never data.";
+const NO_DATA: &str = "A rollback restores the image, config and variables, never data.";
 
 pub fn operations() -> Vec<Operation> {
     vec![
@@ -39,7 +39,7 @@ pub fn operations() -> Vec<Operation> {
             route: "POST /services/{service}/rollback",
             right: Right::RollBack,
             effect: Effect::Guarded,
-            summary: "Deploys an earlier release's config and variables again, never its data. Production needs a person's approval.",
+            summary: "Deploys an earlier release's image, config and variables again, never its data. Production needs a person's approval.",
         }
         .handled_by(roll_back)
         .destructive()
@@ -79,7 +79,7 @@ struct Expected {
 #[serde(rename_all = "camelCase")]
 struct RollbackInput {
     service: String,
-    /// previous (default), a release id or a deployment id.
+    /// previous (default), a release id, a deployment id or a commit.
     to: Option<String>,
     /// Only shows the difference.
     #[serde(default)]
@@ -102,7 +102,7 @@ struct Reviewed {
 #[skip_serializing_none]
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-struct Deployments {
+pub(super) struct Deployments {
     deployments: Vec<TaskView>,
     dry_run: Option<DryRun>,
     note: Option<&'static str>,
@@ -184,7 +184,7 @@ async fn roll_back(cx: Arc<Cx>, input: RollbackInput) -> Result<Reply<Deployment
     Ok(reply)
 }
 
-fn deployments(
+pub(super) fn deployments(
     cx: &Cx,
     Outcome { receipt: Shipped { tasks, skipped }, replayed }: Outcome<Shipped>,
     note: Option<&'static str>,

@@ -7,8 +7,9 @@ use crate::model::id::ServiceId;
 use crate::model::spec::{Edit, VariableEdit};
 use crate::tools::prelude::*;
 
-pub fn operations() -> Vec<Operation> {
-    let edit = |id, tool, route, summary| Declare {
+/// Declares an operation of the config toolset that only stages.
+pub(super) fn staging(id: &'static str, tool: &'static str, route: &'static str, summary: &'static str) -> Declare {
+    Declare {
         id,
         tool: Some(tool),
         toolset: Toolset::Config,
@@ -16,11 +17,14 @@ pub fn operations() -> Vec<Operation> {
         right: Right::Configure,
         effect: Effect::Stage,
         summary,
-    };
+    }
+}
+
+pub fn operations() -> Vec<Operation> {
     vec![
         Declare {
             toolset: Toolset::Core,
-            ..edit(
+            ..staging(
                 "stageChanges",
                 "stage_changes",
                 "POST /services/{service}/stage",
@@ -30,20 +34,20 @@ pub fn operations() -> Vec<Operation> {
         .handled_by(stage),
         Declare {
             right: Right::Provision,
-            ..edit("createService", "service_create", "POST /environments/{environment}/services", "Creates a service. It only stages: apply_changes starts it.")
+            ..staging("createService", "service_create", "POST /environments/{environment}/services", "Creates a service. It only stages: apply_changes starts it.")
         }
         .handled_by(create),
         Declare {
             effect: Effect::Guarded,
-            ..edit("updateService", "service_update", "PATCH /services/{service}", "Stages config edits. A new name takes effect at once; the slug stays.")
+            ..staging("updateService", "service_update", "PATCH /services/{service}", "Stages config edits. A new name takes effect at once; the slug stays.")
         }
         .handled_by(update),
-        edit("discardChanges", "changes_discard", "POST /services/{service}/discard", "Drops a service's staged edits, whoever staged them.")
+        staging("discardChanges", "changes_discard", "POST /services/{service}/discard", "Drops a service's staged edits, whoever staged them.")
             .handled_by(discard)
             .destructive(),
-        edit("setVariable", "variable_set", "PUT /services/{service}/variables/{name}", "Stages an environment variable, with a value or a generated one.")
+        staging("setVariable", "variable_set", "PUT /services/{service}/variables/{name}", "Stages an environment variable, with a value or a generated one.")
             .handled_by(set_variable),
-        edit("deleteVariable", "variable_delete", "DELETE /services/{service}/variables/{name}", "Stages the removal of an environment variable.")
+        staging("deleteVariable", "variable_delete", "DELETE /services/{service}/variables/{name}", "Stages the removal of an environment variable.")
             .handled_by(delete_variable)
             .destructive(),
     ]
@@ -69,10 +73,16 @@ struct Create {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-struct Target {
-    service: String,
+pub(super) struct Target {
+    pub service: String,
     /// Refuses the edit unless the service is at this generation.
-    if_match: Option<u64>,
+    pub if_match: Option<u64>,
+}
+
+impl Target {
+    pub async fn stage(&self, cx: &Cx, edit: Edit) -> Result<Outcome<Staged>> {
+        cx.control.stage(&cx.call, &self.service, self.if_match, &edit, None).await
+    }
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -100,7 +110,7 @@ struct DeleteVariable {
 
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-struct Edited {
+pub(super) struct Edited {
     id: ServiceId,
     service: String,
     /// The service has edits that are not applied.
@@ -138,8 +148,7 @@ async fn discard(cx: Arc<Cx>, target: Target) -> Result<Reply<Edited>> {
 }
 
 async fn set_variable(cx: Arc<Cx>, SetVariable { target, variable }: SetVariable) -> Result<Reply<Edited>> {
-    let edit = Edit { variables: vec![variable], ..Edit::default() };
-    edited(cx.control.stage(&cx.call, &target.service, target.if_match, &edit, None).await?)
+    edited(target.stage(&cx, Edit { variables: vec![variable], ..Edit::default() }).await?)
 }
 
 async fn delete_variable(cx: Arc<Cx>, DeleteVariable { target, name }: DeleteVariable) -> Result<Reply<Edited>> {
@@ -150,7 +159,9 @@ async fn delete_variable(cx: Arc<Cx>, DeleteVariable { target, name }: DeleteVar
     .await
 }
 
-fn edited(Outcome { receipt: Staged { state, change, restaged }, replayed }: Outcome<Staged>) -> Result<Reply<Edited>> {
+pub(super) fn edited(
+    Outcome { receipt: Staged { state, change, restaged }, replayed }: Outcome<Staged>,
+) -> Result<Reply<Edited>> {
     let service = &state.service;
     let review = if restaged.is_empty() {
         json!({"service": service.path})

@@ -9,8 +9,8 @@ use crate::net::probe::Probe;
 use crate::tools::fan_out::{kept, part_within};
 use crate::tools::prelude::*;
 
-/// A probe gives up by itself after 8 seconds, and says so better than a missed deadline would.
-const DEADLINE: Duration = Duration::from_secs(9);
+/// A probe gives up by itself after 8 seconds, and the look at its certificate after 4. Each says so better than a missed deadline would.
+const DEADLINE: Duration = Duration::from_secs(13);
 
 pub fn operations() -> Vec<Operation> {
     let verify = Declare {
@@ -20,7 +20,7 @@ pub fn operations() -> Vec<Operation> {
         route: "GET /services/{service}/verify",
         right: Right::Read,
         effect: Effect::Read,
-        summary: "Requests each of a service's hostnames through the proxy, and reports whether it answers, its status and the time taken.",
+        summary: "Requests each of a service's hostnames through the proxy, and reports whether it answers, its status, the time taken and its certificate.",
     };
     vec![verify.handled_by(check).open_world()]
 }
@@ -60,7 +60,7 @@ async fn check(cx: Arc<Cx>, input: Input) -> Result<Reply<Verified>> {
     match state.service.applied {
         None => reply.warnings.push("No release of this service has been applied.".into()),
         Some(_) if hostnames.is_empty() => {
-            reply.warnings.push("It has no HTTP port, so there is nothing to request.".into())
+            reply.warnings.push("It has no hostname, so there is nothing to request.".into())
         }
         Some(_) if !answers => reply.suggest("tail_logs", json!({"service": state.service.path})),
         Some(_) => {}
@@ -81,6 +81,16 @@ impl fmt::Display for Verified {
             )?;
             probe.status.iter().try_for_each(|status| write!(f, ", HTTP {status}"))?;
             probe.problem.iter().try_for_each(|problem| write!(f, ": {problem}"))?;
+            if let Some(it) = &probe.certificate {
+                let standing = if it.trusted {
+                    "trusted"
+                } else if it.matches_hostname {
+                    "not trusted here"
+                } else {
+                    "not for this hostname"
+                };
+                write!(f, "; certificate from {} until {}, {standing}", it.issuer, it.expires_at)?;
+            }
         }
         Ok(())
     }

@@ -52,6 +52,8 @@ struct Start {
     service: String,
     /// Needed where several run.
     instance: Option<String>,
+    /// One of a pod's containers. Default: the main one.
+    container: Option<String>,
     /// 10 to 120; default 60.
     duration_seconds: Option<u64>,
 }
@@ -108,7 +110,13 @@ struct Entry {
 async fn start(cx: Arc<Cx>, input: Start) -> Result<Reply<WatchState>> {
     let watch = cx
         .control
-        .start_watch(&cx.call, &input.service, input.instance.as_deref(), input.duration_seconds.unwrap_or(60))
+        .start_watch(
+            &cx.call,
+            &input.service,
+            input.instance.as_deref(),
+            input.container.as_deref(),
+            input.duration_seconds.unwrap_or(60),
+        )
         .await?;
     let (instance, instance_uid) = (Some(watch.instance.name.clone()), Some(watch.instance.instance_uid.clone()));
     let mut reply = Reply::from(WatchState { instance, instance_uid, ..state(watch.id, WatchStatus::Active) });

@@ -5,11 +5,13 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use crate::actors::Sight;
 use crate::control::ServiceState;
 use crate::model::diff::shown_value;
 use crate::model::id::ServiceId;
 use crate::model::service::ServiceStatus;
 use crate::model::spec::Variable;
+use crate::model::time::Timestamp;
 
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -24,6 +26,12 @@ pub struct ServiceSummary {
     pub applied_generation: u64,
     /// It has edits that are not applied.
     pub staged: bool,
+    /// Pawl did not create it, and only watches it until service_adopt.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub discovered: bool,
+    /// Its server is unreachable: the status is as of this time.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stale_since: Option<Timestamp>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -51,6 +59,8 @@ impl ServiceSummary {
             generation: service.generation,
             applied_generation: service.applied_generation,
             staged: service.is_staged(),
+            discovered: service.is_discovered,
+            stale_since: if let Sight::LostAt(at) = state.sight() { Some(at) } else { None },
         }
     }
 }
@@ -71,6 +81,8 @@ impl fmt::Display for ServiceSummary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} ({}): {}, generation {}", self.service, self.id, self.status, self.generation)?;
         f.write_str(if self.staged { ", has staged edits" } else { "" })?;
+        f.write_str(if self.discovered { ", discovered" } else { "" })?;
+        self.stale_since.iter().try_for_each(|at| write!(f, ", as of {at} (server unreachable)"))?;
         f.write_str(if self.production { ", production" } else { "" })
     }
 }

@@ -6,10 +6,12 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_with::skip_serializing_none;
 
+use crate::model::cause::FailureCause;
 use crate::model::id::{ReleaseId, ServiceId, TaskId};
 use crate::model::log::Untrusted;
 use crate::model::release::Strategy;
-use crate::model::task::{FailureCause, Step, StepName, Task, TaskStatus};
+use crate::model::source::Artifact;
+use crate::model::task::{Step, StepName, Task, TaskStatus};
 use crate::model::time::Timestamp;
 
 #[skip_serializing_none]
@@ -17,7 +19,7 @@ use crate::model::time::Timestamp;
 #[serde(rename_all = "camelCase")]
 pub struct TaskView {
     pub id: TaskId,
-    /// deployment, rollback or removal.
+    /// Such as deployment, rollback, restart, scale or removal.
     pub kind: &'static str,
     pub service: String,
     pub service_id: ServiceId,
@@ -28,6 +30,7 @@ pub struct TaskView {
     pub release: Option<u32>,
     pub generation: Option<u64>,
     pub strategy: Option<Strategy>,
+    pub artifact: Option<Artifact>,
     /// The fields that it changes.
     pub changes: Option<String>,
     pub started_by: String,
@@ -63,6 +66,9 @@ impl TaskView {
             release: deployment.map(|deployment| deployment.release_number),
             generation: deployment.and_then(|deployment| deployment.generation),
             strategy: deployment.map(|deployment| deployment.strategy),
+            artifact: deployment
+                .map(|deployment| deployment.artifact.clone())
+                .filter(|artifact| *artifact != Artifact::default()),
             changes: deployment.map(|deployment| deployment.summary.clone()),
             started_by: task.started_by.label.clone(),
             started_at: task.id.created_at(),
@@ -86,6 +92,7 @@ impl fmt::Display for TaskView {
         if let (Some(release), Some(strategy), Some(changes)) = (self.release, self.strategy, &self.changes) {
             write!(f, "; release {release}, {strategy}; {changes}")?;
         }
+        self.artifact.iter().try_for_each(|artifact| write!(f, "; {artifact}"))?;
         write!(f, "; by {} at {}", self.started_by, self.started_at)?;
         self.steps.iter().flatten().try_for_each(|step| write!(f, "\n  {}: {}", step.name, step.status))?;
         let Some(failure) = &self.failure else { return Ok(()) };

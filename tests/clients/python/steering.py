@@ -23,6 +23,13 @@ GUARDED = "demo/production/web"
 STEERED_SHARE = 0.85
 # These would take the demo away from later requests, so they get something of their own.
 CONSUMING = {"updateProject", "deleteProject", "updateEnvironment", "deleteEnvironment", "deleteService"}
+ORDERS = {"deployService", "startService", "stopService", "restartService", "scaleService", "setMaintenance"}
+# For each removal: the path parameter, and the request that makes something to remove.
+UNDOING = {
+    "removeDomain": ("hostname", "PUT", "domains/{}", {}),
+    "removeVolume": ("name", "PUT", "volumes/{}", {"mountPath": "data"}),
+    "removeLink": ("to", "POST", "links", {"to": "web"}),
+}
 
 chance = random.Random(1)
 
@@ -32,9 +39,13 @@ def before_call(context: HookContext, case: Case[Any], kwargs: Json) -> None:
     operation = case.operation.definition.raw["operationId"]
     body: Json = case.body if isinstance(case.body, dict) else {}
     path, query = case.path_parameters, case.query
-    is_risky = "config" in body or "volumes" in body
+    is_risky = "config" in body or "volumes" in body or operation == "addVolume"
+    if operation in ORDERS | UNDOING.keys() | {"cancelTask"}:
+        path.update(own_ground(operation))
+        if isinstance(body.get("ifMatch"), int):
+            del body["ifMatch"]
     # Schemathesis reuses ids from responses, so even a request that is left alone may hit the demo.
-    if is_risky or operation in {*CONSUMING, "updateService"} or chance.random() < STEERED_SHARE:
+    elif is_risky or operation in {*CONSUMING, "updateService"} or chance.random() < STEERED_SHARE:
         service = GUARDED if is_risky or operation == "updateService" else LIVE
         for name in path:
             path[name] = quote(real(name, operation, service) or str(path[name]), safe="")
@@ -45,7 +56,9 @@ def before_call(context: HookContext, case: Case[Any], kwargs: Json) -> None:
         steer_generations(body, service)
         if operation == "updateService":
             body.pop("name", None)
-    for fields in (query, body):
+        if operation == "addLink" and isinstance(body.get("to"), str):
+            body["to"] = linkable()
+    for fields in (path, query, body):
         stay_on_loopback(fields)
     if "waitSeconds" in json.dumps(case.operation.definition.raw.get("requestBody")):
         shorten_wait(body)
@@ -88,6 +101,40 @@ def real(name: str, operation: str, service: str) -> str | None:
     return None
 
 
+def own_ground(operation: str) -> dict[str, str]:
+    """Path parameters for an operation that needs a service in a certain state."""
+    if operation in ORDERS:
+        return {"service": sleeper(operation)}
+    if operation == "cancelTask":
+        return {"task": deploy(new_service({"command": ["sleep", "5"], "port": 80}), 0)}
+    parameter, method, route, body = UNDOING[operation]
+    service, value = new_service({"port": 80}), body.get("to", f"{unique()}.localhost")
+    api(f"/services/{service}/{route.format(value)}", dict(body), method)
+    return {"service": service, parameter: value}
+
+
+def new_service(config: Json) -> str:
+    environment = quote(LIVE.rpartition("/")[0], safe="")
+    return str(api(f"/environments/{environment}/services", {"name": unique(), "config": config})["id"])
+
+
+def deploy(service: str, wait: int) -> str:
+    applied = api("/apply", {"services": [{"service": service, "expectedGeneration": 1}], "waitSeconds": wait})
+    return str(applied["deployments"][0]["id"])
+
+
+@functools.cache
+def sleeper(operation: str) -> str:
+    service = new_service({"command": ["sleep", "900"], "port": 80, "health": {"kind": "none", "stableSeconds": 0}})
+    deploy(service, 30)
+    return service
+
+
+@functools.cache
+def linkable() -> str:
+    return new_service({"port": 80})
+
+
 def steer_generations(body: Json, service: str) -> None:
     def generation() -> int:
         return int(api(f"/services/{quote(service, safe='')}")["generation"])
@@ -110,6 +157,8 @@ def shorten_wait(fields: Json) -> None:
 def stay_on_loopback(fields: Json) -> None:
     if isinstance(fields.get("path"), str):
         fields["path"] = "/" + fields["path"].lstrip("/\\")
+    if isinstance(fields.get("hostname"), str):
+        fields["hostname"] += "" if fields["hostname"].endswith(".localhost") else ".localhost"
     domains = fields.get("domains")
     if isinstance(domains, dict) and isinstance(domains.get("add"), list):
         domains["add"] = [f"{name}.localhost" if isinstance(name, str) else name for name in domains["add"]]

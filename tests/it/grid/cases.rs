@@ -7,6 +7,7 @@ use crate::harness::*;
 pub struct Ground {
     pub owner: Browser,
     pub web: Service,
+    spare: Service,
     /// `staging` or `production`.
     pub stage: &'static str,
 }
@@ -15,11 +16,16 @@ pub fn unique() -> String {
     format!("n{}", rand::random::<u32>())
 }
 
+fn new_credential() -> Value {
+    json!({"kind": "registry", "place": format!("registry.test/{}", unique()), "username": "robot", "secret": CANARY})
+}
+
 impl Ground {
     pub async fn new(pawl: &Pawl, owner: &Browser, stage: &'static str) -> Self {
         let web = pawl.deploy(&pawl.unguarded(), &format!("{stage}-shop/{stage}/web"), json!({})).await;
         web.release("2").await;
-        Self { owner: owner.clone(), web, stage }
+        let spare = pawl.deploy(&web.agent, &format!("{stage}-shop/{stage}/spare"), json!({})).await;
+        Self { owner: owner.clone(), web, spare, stage }
     }
 
     /// Makes whatever a successful call would use up.
@@ -28,13 +34,14 @@ impl Ground {
         let [project, environment] = [1, 2].map(|parts| web.path.split('/').take(parts).collect::<Vec<_>>().join("/"));
         match operation {
             "whoami" | "getOverview" | "getRecentChanges" | "listProjects" | "listEnvironments" | "listServices"
-            | "listApprovals" => json!({}),
+            | "listApprovals" | "listServers" | "listCredentials" => json!({}),
             "listTokens" | "listMembers" | "listAudit" => json!({"limit": 200}),
             "searchResources" | "findOperation" => json!({"query": "web"}),
             "callOperation" => json!({"operationId": "whoami"}),
             "getService" => web.arguments(json!({"detail": "full"})),
             "tailLogs" | "reviewChanges" | "verifyService" | "listDeployments" | "listVariables" | "startLogWatch"
-            | "discardChanges" => web.arguments(json!({})),
+            | "listDomains" | "listVolumes" | "listInstances" | "getServiceMetrics" | "deployService"
+            | "startService" | "restartService" | "adoptService" | "discardChanges" => web.arguments(json!({})),
             "waitForTask" | "getTaskLogs" => json!({"task": self.deployment(0).await["id"]}),
             "getDeployment" => json!({"deployment": self.deployment(0).await["id"]}),
             "readLogWatch" | "stopLogWatch" => json!({"watchId": self.watch(caller).await}),
@@ -58,6 +65,24 @@ impl Ground {
             "deleteVariable" => json!({"service": self.new_service().await, "name": "A"}),
             "applyChanges" => json!({"services": [{"service": self.new_service().await, "expectedGeneration": 1}]}),
             "rollbackService" => web.arguments(json!({"to": self.deployment(1).await["id"]})),
+            "getServer" => json!({"server": "local"}),
+            "setupDomain" | "addDomain" => {
+                json!({"service": self.new_service().await, "hostname": format!("{}.localhost", unique())})
+            }
+            "removeDomain" => self.undoing("addDomain", json!({"hostname": format!("{}.localhost", unique())})).await,
+            "addVolume" => json!({"service": self.new_service().await, "name": "data", "mountPath": "data"}),
+            "removeVolume" => {
+                json!({"service": self.undoing("addVolume", json!({"name": "data", "mountPath": "data"})).await["service"], "name": "data"})
+            }
+            "addLink" => json!({"service": self.new_service().await, "to": "web"}),
+            "removeLink" => self.undoing("addLink", json!({"to": "web"})).await,
+            "stopService" => json!({"service": self.spare.path}),
+            "scaleService" => web.arguments(json!({"replicas": 1})),
+            "setMaintenance" => web.arguments(json!({"enabled": false})),
+            "cancelTask" => json!({"task": self.endless_deployment().await}),
+            "limitProjectServers" => json!({"project": project, "servers": ["local"]}),
+            "storeCredential" => new_credential(),
+            "removeCredential" => json!({"credential": owner.call("storeCredential", new_credential()).await["id"]}),
             "getApproval" => json!({"approval": self.new_request().await}),
             "decideApproval" => json!({"approval": self.new_request().await, "decision": "decline"}),
             "revealSecret" => web.arguments(json!({"name": "VERSION"})),
@@ -95,6 +120,20 @@ impl Ground {
             (self.web.path.rsplit_once('/').unwrap().0, json!({"command": ["false"], "port": 80}));
         let service = json!({"environment": environment, "name": unique(), "config": config, "variables": [{"name": "A", "value": "x"}]});
         self.owner.call("createService", service).await["service"].take()
+    }
+
+    /// Does `operation` to a new service, and gives its arguments.
+    async fn undoing(&self, operation: &str, more: Value) -> Value {
+        let arguments = with(&more, json!({"service": self.new_service().await}));
+        self.owner.call(operation, arguments.clone()).await;
+        arguments
+    }
+
+    async fn endless_deployment(&self) -> Value {
+        let service = self.new_service().await;
+        self.owner.call("updateService", json!({"service": service, "config": {"command": ["sleep", "100"]}})).await;
+        let apply = json!({"services": [{"service": service, "expectedGeneration": 2}], "waitSeconds": 0});
+        self.owner.call("applyChanges", apply).await["deployments"][0]["id"].take()
     }
 
     async fn new_member(&self) -> Value {

@@ -19,6 +19,8 @@ pub struct Pawl {
     /// What `serve` printed.
     pub greeting: String,
     pub folder: TempDir,
+    /// More flags for `serve`.
+    pub flags: String,
     variables: Vec<(String, String)>,
     process: Option<Child>,
     /// Runs it as this user, from a copy of the binary that they can reach.
@@ -51,6 +53,7 @@ impl Pawl {
             url,
             proxy,
             greeting: String::new(),
+            flags: String::new(),
             folder: tempfile::tempdir().unwrap(),
             variables,
             process: None,
@@ -65,7 +68,8 @@ impl Pawl {
     /// After a stop, it comes back at the same addresses.
     pub fn serve(&mut self) {
         let log = File::options().create(true).append(true).open(self.folder.path().join("stderr")).unwrap();
-        let mut command = self.command(&format!("serve --listen {} --proxy-listen {}", &self.url[7..], self.proxy));
+        let mut command =
+            self.command(&format!("serve --listen {} --proxy-listen {} {}", &self.url[7..], self.proxy, self.flags));
         let mut process = command.stdout(Stdio::piped()).stderr(log).spawn().unwrap();
         let lines = BufReader::new(process.stdout.as_mut().unwrap()).lines().map_while(Result::ok);
         self.greeting = lines.take_while(|line| !line.contains("pawl connect")).collect::<Vec<_>>().join("\n");

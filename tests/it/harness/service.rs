@@ -52,7 +52,7 @@ impl Pawl {
         let variables = json!([{"name": "VERSION", "value": "1", "secret": false}]);
         agent.call("service_create", json!({"environment": format!("{project}/{environment}"), "name": name, "config": config, "variables": variables})).await;
         let hostname = format!("{name}.{environment}.{project}.localhost");
-        Service { agent: agent.clone(), path: path.into(), hostname, proxy: self.proxy.clone(), client: http() }
+        Service::behind(&self.proxy, agent, path, &hostname)
     }
 
     pub async fn deploy(&self, agent: &Agent, path: &str, config: Value) -> Service {
@@ -76,6 +76,10 @@ impl Pawl {
 }
 
 impl Service {
+    pub fn behind(proxy: &str, agent: &Agent, path: &str, hostname: &str) -> Self {
+        Self { agent: agent.clone(), path: path.into(), hostname: hostname.into(), proxy: proxy.into(), client: http() }
+    }
+
     pub fn through(&self, agent: &Agent) -> Self {
         Self { agent: agent.clone(), ..self.clone() }
     }

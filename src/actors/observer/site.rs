@@ -1,0 +1,160 @@
+//! A server's runtime, and what was last seen there.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use dashmap::DashMap;
+use parking_lot::Mutex;
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+
+use crate::model::found::{Found, Owner};
+use crate::model::id::ServiceId;
+use crate::model::instance::Instance;
+use crate::model::server::Server;
+use crate::model::spec::Spec;
+use crate::model::time::Timestamp;
+use crate::runtime::{Facts, Runtime};
+
+pub struct Site {
+    pub server: Arc<Server>,
+    pub runtime: Arc<dyn Runtime>,
+    services: DashMap<ServiceId, watch::Sender<Arc<[Instance]>>>,
+    described: DashMap<ServiceId, Arc<Spec>>,
+    /// The last whole observation, which is shared out again when a stranger turns out to be a service.
+    last: Mutex<Last>,
+    pub(super) found: watch::Sender<Vec<Arc<Found>>>,
+    pub(super) sight: watch::Sender<Sight>,
+    /// The server has been removed, or its settings have changed.
+    pub(super) closed: CancellationToken,
+}
+
+#[derive(Default)]
+struct Last {
+    instances: Vec<(Owner, Instance)>,
+    strangers: HashMap<String, ServiceId>,
+    facts: Arc<Facts>,
+    problem: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Sight {
+    NeverSeen,
+    /// The snapshot follows the server's events as they happen.
+    Live,
+    LostAt(Timestamp),
+}
+
+impl Site {
+    pub(super) fn new(server: Arc<Server>, runtime: Arc<dyn Runtime>, strangers: HashMap<String, ServiceId>) -> Self {
+        Self {
+            server,
+            runtime,
+            services: DashMap::new(),
+            described: DashMap::new(),
+            last: Mutex::new(Last { strangers, ..Last::default() }),
+            found: watch::Sender::default(),
+            sight: watch::Sender::new(Sight::NeverSeen),
+            closed: CancellationToken::new(),
+        }
+    }
+
+    pub fn sight(&self) -> Sight {
+        *self.sight.borrow()
+    }
+
+    /// Returns when the server is in sight, if `live`, or else when it is not.
+    pub async fn until(&self, live: bool) {
+        self.sight.subscribe().wait_for(|sight| (*sight == Sight::Live) == live).await.ok();
+    }
+
+    /// `None` if the server has never been seen.
+    pub fn instances(&self, service: ServiceId) -> Option<Arc<[Instance]>> {
+        let seen = self.services.get(&service).map(|instances| instances.borrow().clone());
+        (self.sight() != Sight::NeverSeen).then(|| seen.unwrap_or_default())
+    }
+
+    pub fn watch(&self, service: ServiceId) -> watch::Receiver<Arc<[Instance]>> {
+        self.services.entry(service).or_default().subscribe()
+    }
+
+    /// The service as its engine describes it now.
+    pub fn described(&self, service: ServiceId) -> Option<Arc<Spec>> {
+        self.described.get(&service).map(|spec| spec.clone())
+    }
+
+    pub fn facts(&self) -> Arc<Facts> {
+        self.last.lock().facts.clone()
+    }
+
+    /// Why the server is out of sight.
+    pub fn problem(&self) -> Option<String> {
+        self.last.lock().problem.clone()
+    }
+
+    /// Returns whether that is news.
+    pub(super) fn note_lost(&self, problem: &str) -> bool {
+        if self.sight() == Sight::Live {
+            self.sight.send_replace(Sight::LostAt(Timestamp::now()));
+        }
+        self.last.lock().problem.replace(problem.to_owned()).as_deref() != Some(problem)
+    }
+
+    pub(super) fn take_in(&self, instances: Vec<(Owner, Instance)>, found: Vec<Arc<Found>>, facts: Arc<Facts>) {
+        let mut last = self.last.lock();
+        (last.instances, last.facts, last.problem) = (instances, facts, None);
+        self.found.send_if_modified(|before| {
+            let is_same = before.len() == found.len() && before.iter().zip(&found).all(|(a, b)| Arc::ptr_eq(a, b));
+            *before = found;
+            !is_same || self.sight() != Sight::Live
+        });
+        self.share_out(&last);
+        self.sight.send_if_modified(|sight| std::mem::replace(sight, Sight::Live) != Sight::Live);
+    }
+
+    /// Notes which services some strangers are.
+    pub(super) fn introduce(&self, strangers: impl IntoIterator<Item = (String, ServiceId)>) {
+        let mut last = self.last.lock();
+        last.strangers.extend(strangers);
+        self.share_out(&last);
+    }
+
+    pub(super) fn set(&self, service: ServiceId, instances: Vec<Instance>) {
+        // What is unchanged stays the very same value, which is what lets its rendering be reused.
+        self.services.entry(service).or_default().send_if_modified(|seen| {
+            let is_news = **seen != *instances;
+            if is_news {
+                *seen = instances.into();
+            }
+            is_news
+        });
+        self.services.remove_if(&service, |_, instances| instances.is_closed() && instances.borrow().is_empty());
+    }
+
+    fn share_out(&self, last: &Last) {
+        let service_of = |owner: &Owner| match owner {
+            Owner::Service(id) => Some(*id),
+            Owner::Stranger(key) => last.strangers.get(key).copied(),
+        };
+        // Before the instances, so that whoever waits on those finds this up to date.
+        let mut described = HashMap::new();
+        for found in self.found.borrow().iter() {
+            // Pawl's own containers come first, and stand for the service while both kinds exist.
+            service_of(&found.owner)
+                .map(|service| described.entry(service).or_insert_with(|| found.origin.spec.clone()));
+        }
+        self.described.retain(|service, _| described.contains_key(service));
+        described.into_iter().for_each(|(service, spec)| drop(self.described.insert(service, spec)));
+
+        let mut all: HashMap<_, Vec<_>> = self.services.iter().map(|known| (*known.key(), Vec::new())).collect();
+        for (service, instance) in
+            last.instances.iter().filter_map(|(owner, instance)| Some((service_of(owner)?, instance)))
+        {
+            all.entry(service).or_default().push(instance.clone());
+        }
+        for (service, mut instances) in all {
+            instances.sort_by(|a, b| (a.deployment, a.name.len(), &a.name).cmp(&(b.deployment, b.name.len(), &b.name)));
+            self.set(service, instances);
+        }
+    }
+}

@@ -1,0 +1,69 @@
+//! `pawl credential`: stored credentials for registries and git hosts.
+
+use super::choice::one_of;
+use super::data::DataOptions;
+use super::table;
+use crate::control::NewLogin;
+use crate::model::error::{Error, Result};
+use crate::model::id::LoginId;
+use crate::model::login::LoginKind;
+
+#[derive(clap::Args)]
+pub struct Options {
+    #[command(flatten)]
+    data: DataOptions,
+    /// The organization [default: the first]
+    #[arg(long, global = true, value_name = "NAME")]
+    org: Option<String>,
+    #[command(subcommand)]
+    action: Action,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Store a password, token or SSH private key, read from standard input
+    Add {
+        #[arg(value_parser = one_of::<LoginKind>())]
+        kind: LoginKind,
+        /// The host and, to narrow it, the start of a path: ghcr.io/team
+        place: String,
+        #[arg(long, default_value = "git")]
+        username: String,
+        /// Limit it to this project
+        #[arg(long)]
+        project: Vec<String>,
+    },
+    /// List the stored credentials
+    List,
+    /// Remove one
+    Remove { id: String },
+}
+
+pub async fn run(Options { data, org, action }: Options) -> Result<()> {
+    let (store, accounts) = data.open().await?;
+    let operator = accounts.operator(org.as_deref(), None).await?;
+    match action {
+        Action::Add { kind, place, username, project } => {
+            let text = std::io::read_to_string(std::io::stdin())
+                .map_err(|error| Error::invalid(format!("The secret cannot be read: {error}.")))?;
+            let secret = text.trim_start_matches('\u{feff}').trim().replace("\r\n", "\n").into();
+            anstream::println!(
+                "{}",
+                accounts.add_login(&operator, NewLogin { kind, place, username, secret, projects: project }).await?.id
+            );
+        }
+        Action::List => {
+            let rows = accounts.logins(&operator).await?.into_iter().map(|login| {
+                let projects = accounts.project_names(&login.projects).map_or("all".into(), |names| names.join(","));
+                [login.id.to_string(), login.kind.to_string(), login.place(), login.username, projects]
+            });
+            table::print(["ID", "KIND", "PLACE", "USERNAME", "PROJECTS"], rows);
+        }
+        Action::Remove { id } => {
+            let id = LoginId::parse(&id).ok_or_else(|| Error::invalid("Give an id from `pawl credential list`."))?;
+            anstream::println!("Removed the credential for {}.", accounts.remove_login(&operator, id).await?.place());
+        }
+    }
+    store.close().await;
+    Ok(())
+}

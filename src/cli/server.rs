@@ -1,0 +1,57 @@
+//! `pawl server`: works on the store directly. A running Pawl follows within a second.
+
+use super::data::DataOptions;
+use super::engines::EngineOptions;
+use super::table;
+use crate::model::error::{Error, Result};
+
+#[derive(clap::Args)]
+pub struct Options {
+    #[command(flatten)]
+    data: DataOptions,
+    /// The organization [default: the first]
+    #[arg(long, global = true, value_name = "NAME")]
+    org: Option<String>,
+    #[command(subcommand)]
+    action: Action,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Add a Docker engine or a Kubernetes cluster, or replace its settings
+    Add {
+        name: String,
+        #[command(flatten)]
+        engine: Box<EngineOptions>,
+    },
+    /// List the servers
+    List,
+    /// Forget a server that Pawl manages nothing on
+    Remove { name: String },
+}
+
+pub async fn run(Options { data, org, action }: Options) -> Result<()> {
+    let (store, accounts) = data.open().await?;
+    let operator = accounts.operator(org.as_deref(), None).await?;
+    match action {
+        Action::Add { name, engine } => {
+            let [(_, engine)] = <[_; 1]>::try_from(engine.engines()?)
+                .map_err(|_| Error::invalid("Give either --docker or --kubernetes."))?;
+            let server = accounts.add_server(&operator, &name, engine).await?;
+            anstream::println!("The server {} is {}.", server.name.slug, server.engine.address());
+        }
+        Action::List => {
+            let rows = accounts
+                .servers(&operator)?
+                .into_iter()
+                .map(|it| [it.name.slug.clone(), it.kind().to_string(), it.engine.address()]);
+            table::print(["NAME", "KIND", "ENGINE"], rows);
+        }
+        Action::Remove { name } => anstream::println!(
+            "Removed {}. Nothing on it was touched.",
+            accounts.remove_server(&operator, &name).await?.name.slug
+        ),
+    }
+    store.close().await;
+    Ok(())
+}

@@ -1,0 +1,78 @@
+//! Stored credentials for registries and git hosts, which only a person manages.
+
+use crate::control::NewLogin;
+use crate::model::id::LoginId;
+use crate::model::login::{Login, LoginKind};
+use crate::tools::prelude::*;
+
+pub fn operations() -> Vec<Operation> {
+    let effect = Effect::PersonOnly("a stored credential lets Pawl act elsewhere in a person's name.");
+    let manage = |id, route, summary| Declare {
+        id,
+        tool: None,
+        toolset: Toolset::Config,
+        route,
+        right: Right::Administer,
+        effect,
+        summary,
+    };
+    vec![
+        manage(
+            "storeCredential",
+            "POST /credentials",
+            "Stores a registry or git credential, bound to a host, a path and projects.",
+        )
+        .handled_by(store),
+        manage("listCredentials", "GET /credentials", "Stored registry and git credentials, without their secrets.")
+            .handled_by(list),
+        manage("removeCredential", "DELETE /credentials/{credential}", "Removes a stored credential.")
+            .handled_by(remove)
+            .destructive(),
+    ]
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Remove {
+    credential: LoginId,
+}
+
+#[skip_serializing_none]
+#[derive(Serialize, JsonSchema)]
+struct LoginView {
+    id: LoginId,
+    kind: LoginKind,
+    place: String,
+    username: String,
+    projects: Option<Vec<String>>,
+}
+
+async fn store(cx: Arc<Cx>, input: NewLogin) -> Result<Reply<LoginView>> {
+    Ok(view(&cx, cx.control.accounts.add_login(&cx.call, input).await?).into())
+}
+
+async fn list(cx: Arc<Cx>, paging: Paging) -> Result<Reply<Page<LoginView>>> {
+    let (after, all) = (paging.after::<LoginId>()?, cx.control.accounts.logins(&cx.call).await?);
+    Ok(paging
+        .page(all.into_iter().filter(|login| Some(login.id) > after).map(|login| (login.id, view(&cx, login))))
+        .into())
+}
+
+async fn remove(cx: Arc<Cx>, input: Remove) -> Result<Reply<LoginView>> {
+    Ok(view(&cx, cx.control.accounts.remove_login(&cx.call, input.credential).await?).into())
+}
+
+fn view(cx: &Cx, login: Login) -> LoginView {
+    LoginView {
+        id: login.id,
+        kind: login.kind,
+        place: login.place(),
+        projects: cx.control.accounts.project_names(&login.projects),
+        username: login.username,
+    }
+}
+
+impl fmt::Display for LoginView {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {} as {} ({})", self.kind, self.place, self.username, self.id)
+    }
+}

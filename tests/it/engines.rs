@@ -1,0 +1,23 @@
+//! The runtimes, against real engines. Those that need one are ignored by default: see docs/architecture.md.
+
+mod behaviour;
+mod certificates;
+mod credentials; mod discovery;
+mod outages;
+mod rig;
+mod sources;
+
+/// Makes a test of each function for each of the runtimes named.
+macro_rules! on {
+    ($($runtime:ident),*: $tests:tt) => { $(crate::engines::on!(@one $runtime $tests);)* };
+    (@one process [$($test:ident),* $(,)?]) => {
+        mod process { $(#[tokio::test] async fn $test() { super::$test(crate::engines::rig::Kind::Process).await })* }
+    };
+    (@one docker [$($test:ident),* $(,)?]) => {
+        mod docker { $(#[tokio::test] #[ignore = "needs Docker"] async fn $test() { super::$test(crate::engines::rig::Kind::Docker).await })* }
+    };
+    (@one kubernetes [$($test:ident),* $(,)?]) => {
+        mod kubernetes { $(#[tokio::test] #[ignore = "needs Kubernetes"] async fn $test() { super::$test(crate::engines::rig::Kind::Kubernetes).await })* }
+    };
+}
+use on;
