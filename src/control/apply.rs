@@ -18,6 +18,7 @@ use crate::model::id::{EnvironmentId, ServiceId};
 use crate::model::plan::{ServicePlan, in_dependency_order, plan_hash};
 use crate::model::server::Engine;
 use crate::model::source::Artifact;
+use crate::model::staging::secret_sources;
 use crate::model::task::DeploymentKind;
 
 pub struct Review {
@@ -53,7 +54,7 @@ enum Chosen {
 impl Control {
     pub fn review_service(&self, caller: &Caller, selector: &str) -> Result<Review> {
         let state = self.service(caller, selector)?;
-        review(caller, Vec::from_iter(state.service.is_staged().then_some(state)), None)
+        self.review(caller, Vec::from_iter(state.service.is_staged().then_some(state)), None)
     }
 
     pub fn review_environment(&self, caller: &Caller, selector: &str) -> Result<Review> {
@@ -62,7 +63,7 @@ impl Control {
         let environment = estate.select_environment(caller, selector)?.clone();
         let staged = self.staged_in(&estate, environment.id)?;
         drop(estate);
-        review(caller, staged, Some(environment.path.clone()))
+        self.review(caller, staged, Some(environment.path.clone()))
     }
 
     pub async fn apply(&self, call: &Call, apply: Apply<'_>) -> Result<Outcome<Shipped>> {
@@ -88,7 +89,7 @@ impl Control {
                     after: needs.iter().filter_map(|&needed| tasks[needed]).collect(),
                     ..Shipment::new(state, DeploymentKind::Apply, service.draft.clone(), artifact)
                 };
-                tasks[index] = Some(convoy.add(call, shipment, exposure(state))?);
+                tasks[index] = Some(convoy.add(call, shipment, self.exposure(estate, std::slice::from_ref(state))?)?);
                 convoy.stakes.supplied.extend(supplied(service, &state.redactor)?);
             }
             convoy.receipt.skipped = skipped;
@@ -104,7 +105,7 @@ impl Control {
     async fn artifacts(&self, call: &Call, chosen: &Chosen) -> Result<BTreeMap<(ServiceId, u64), Artifact>> {
         // What is wrong with the selection is for the plan to say, after a repeat has had its replay.
         let (staged, _) = self.check_selection(&self.store.estate(), chosen, None).unwrap_or_default();
-        let whole = staged.iter().map(exposure).fold(Exposure::default(), Exposure::and);
+        let whole = self.exposure(&self.store.estate(), &staged)?;
         let mut artifacts = BTreeMap::new();
         for state in &staged {
             let service = &state.service;
@@ -192,26 +193,34 @@ impl Control {
             .map(|service| self.state_of(estate, service))
             .collect()
     }
-}
 
-fn review(caller: &Caller, staged: Vec<ServiceState>, environment: Option<String>) -> Result<Review> {
-    let services: Vec<_> = staged.iter().map(|state| &*state.service).collect();
-    let plans = staged.iter().map(ServiceState::pending).collect::<Result<Vec<_>>>()?;
-    let checks = staged.iter().flat_map(|state| [state.expect_deployable(), check_complete(state)]);
-    let problems =
-        checks.chain([in_dependency_order(&services).map(drop)]).filter_map(|check| Some(check.err()?.to_string()));
-    let exposure = staged.iter().map(exposure).fold(Exposure::default(), Exposure::and);
-    Ok(Review {
-        plan_hash: plan_hash(&plans),
-        plans,
-        approval_reason: exposure.needs_approval(caller).then_some(exposure.reason).flatten(),
-        problems: problems.collect(),
-        environment,
-    })
-}
+    fn review(&self, caller: &Caller, staged: Vec<ServiceState>, environment: Option<String>) -> Result<Review> {
+        let services: Vec<_> = staged.iter().map(|state| &*state.service).collect();
+        let plans = staged.iter().map(ServiceState::pending).collect::<Result<Vec<_>>>()?;
+        let checks = staged.iter().flat_map(|state| [state.expect_deployable(), check_complete(state)]);
+        let problems =
+            checks.chain([in_dependency_order(&services).map(drop)]).filter_map(|check| Some(check.err()?.to_string()));
+        let exposure = self.exposure(&self.store.estate(), &staged)?;
+        Ok(Review {
+            plan_hash: plan_hash(&plans),
+            plans,
+            approval_reason: exposure.needs_approval(caller).then_some(exposure.reason).flatten(),
+            problems: problems.collect(),
+            environment,
+        })
+    }
 
-fn exposure(state: &ServiceState) -> Exposure {
-    state.exposure(Some(&state.service.draft)).shipping_edits_of(&state.service)
+    /// That of shipping the drafts, and of each service whose secrets they would newly be given.
+    fn exposure(&self, estate: &Estate, staged: &[ServiceState]) -> Result<Exposure> {
+        let mut whole = Exposure::default();
+        for state in staged {
+            whole = whole.and(state.exposure(Some(&state.service.draft)).shipping_edits_of(&state.service));
+            for source in secret_sources(estate, &state.service)? {
+                whole = whole.and(self.state_of(estate, source)?.exposure(None));
+            }
+        }
+        Ok(whole)
+    }
 }
 
 fn check_complete(state: &ServiceState) -> Result<()> {

@@ -16,6 +16,7 @@ use crate::model::error::{Code, Error, Result, ensure};
 use crate::model::estate::Estate;
 use crate::model::id::TaskId;
 use crate::model::plan::ServicePlan;
+use crate::model::server::ServerKind;
 use crate::model::service::{Applied, Deploying, Service};
 use crate::model::source::Artifact;
 use crate::model::spec::Spec;
@@ -135,6 +136,13 @@ fn describe(call: &Call, state: &ServiceState, order: Order) -> Result<(Deployme
         }
         Order::Maintenance(false) => (DeploymentKind::MaintenanceOff, spec, format!("Send requests to {path} again.")),
         Order::Scale(replicas) => {
+            if state.server.kind() == ServerKind::Docker && applied(state)?.deployment.is_found() {
+                let error = Error::new(
+                    Code::Conflict,
+                    format!("{path} still runs the containers that it was found with, which cannot be copied."),
+                );
+                return Err(error.next("Call service_restart first, or stage `replicas` and apply."));
+            }
             let mut scaled = Spec::clone(&spec);
             scaled.config.replicas = Some(replicas);
             scaled.check(state.server.kind())?;

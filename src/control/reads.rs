@@ -162,7 +162,7 @@ impl Control {
 }
 
 fn is_beside_open_engine(estate: &Estate, server: &Server) -> bool {
-    server.kind() == ServerKind::Process && estate.all_servers().any(|other| other.asks_no_password())
+    estate.all_servers().any(|other| other.is_open_to(server.kind()))
 }
 
 pub(super) fn project_state(estate: &Estate, project: &Arc<Project>) -> ProjectState {

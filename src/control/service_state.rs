@@ -107,5 +107,5 @@ impl ServiceState {
 pub(super) fn unconfined(site: &Site, is_beside_open_engine: bool) -> Option<&str> {
     site.runtime
         .unconfined()
-        .or(is_beside_open_engine.then_some("its processes can reach a Docker engine that asks for no password"))
+        .or(is_beside_open_engine.then_some("its workloads can reach a Docker engine that asks for no password"))
 }

@@ -18,6 +18,7 @@ use crate::model::guard::Exposure;
 use crate::model::id::{ReleaseId, TaskId};
 use crate::model::plan::ServicePlan;
 use crate::model::release::{Release, Strategy};
+use crate::model::server::ServerKind;
 use crate::model::service::{Deploying, Service};
 use crate::model::source::Artifact;
 use crate::model::spec::Spec;
@@ -158,7 +159,10 @@ impl Control {
         spec: &Arc<Spec>,
         exposure: &Exposure,
     ) -> Result<Artifact> {
-        if !exposure.needs_approval(call) || state.expect_deployable().is_err() {
+        if !exposure.needs_approval(call)
+            || state.server.kind() == ServerKind::Process
+            || state.expect_deployable().is_err()
+        {
             return Ok(Artifact::default());
         }
         let logins = self.store.logins(call.org).await?;
@@ -176,7 +180,15 @@ impl Control {
         };
         let resolved =
             tokio::time::timeout(Duration::from_secs(20), site.runtime.resolve(&workload)).await.map_err(late)?;
-        resolved.map_err(|error| error.reword(|why| workload.redactor.redact(why).into_owned()))
+        let artifact = resolved.map_err(|error| error.reword(|why| workload.redactor.redact(why).into_owned()))?;
+        if spec.config.image.is_some() && artifact.image.is_none() {
+            let message = format!(
+                "The image of {} could not be resolved to a digest, so there is nothing exact for a person to approve.",
+                state.service.path
+            );
+            return Err(Error::new(Code::NotFound, message).next("Check its name, or give it by digest. A private registry needs a stored credential and, on Kubernetes, --allow-source."));
+        }
+        Ok(artifact)
     }
 
     pub(super) async fn shipped(

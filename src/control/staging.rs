@@ -163,7 +163,11 @@ impl Control {
         }
         let (mut service, restaged) = resolve(estate, edited, Broken::Refuse)?;
         restaged.iter().chain([&service]).try_for_each(|service| service.draft.check(kind))?;
-        check_claims(estate, &service, &before.draft, &[self.public_url.host_str().unwrap_or_default(), "localhost"])?;
+        let site = self.fleet.site(estate.server(before.server)?);
+        let (entrance, own_host) = (site.runtime.entrance(), self.public_url.host_str().unwrap_or_default());
+        let own_ports: Vec<_> =
+            [entrance.http_port, entrance.https_port].into_iter().chain(self.public_url.port()).collect();
+        check_claims(estate, &service, &before.draft, &[own_host, "localhost"], &own_ports)?;
         check_caps(call, environment, &service.draft, &before.draft)?;
 
         if service.draft == before.draft && before.generation > 0 {

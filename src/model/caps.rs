@@ -30,7 +30,8 @@ impl Caps {
         for (((asked, had), cap), unit) in
             asked(config).into_iter().zip(asked(before)).zip(self.amounts()).zip(["replicas", "MB of memory", "CPUs"])
         {
-            ensure!(asked <= cap.max(had), "{environment} allows a service {cap} {unit}. A person can raise that.");
+            let fits = asked <= cap.max(had);
+            ensure!(fits, "{environment} allows a service {cap} {unit}. A person can raise that.");
         }
         Ok(())
     }

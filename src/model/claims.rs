@@ -10,7 +10,13 @@ use super::service::Service;
 use super::spec::Spec;
 
 /// Refuses what `service`'s draft claims, beyond `before`, that is not there to be had.
-pub fn check_claims(estate: &Estate, service: &Service, before: &Spec, own_hosts: &[&str]) -> Result<()> {
+pub fn check_claims(
+    estate: &Estate,
+    service: &Service,
+    before: &Spec,
+    own_hosts: &[&str],
+    own_ports: &[u16],
+) -> Result<()> {
     let taken = |what: String| Err(Error::new(Code::AlreadyExists, format!("{what} belongs to another service.")));
     for domain in service.draft.domains.difference(&before.domains) {
         let is_reserved = domain.ends_with(".localhost") && domain.matches('.').count() >= 3;
@@ -32,6 +38,11 @@ pub fn check_claims(estate: &Estate, service: &Service, before: &Spec, own_hosts
         .iter()
         .filter(|port| !listed(&before.config.published_ports).contains(port))
     {
+        ensure!(
+            !own_ports.contains(&port.on_host().1),
+            "The host's port {} is Pawl's own or its proxy's.",
+            port.on_host().1
+        );
         let neighbours = estate.services(None).filter(|other| other.server == service.server && other.id != service.id);
         if neighbours
             .flat_map(|other| other.specs())

@@ -1,6 +1,6 @@
 //! Servers: places where services run, and the settings that the operator gives each kind.
 
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::path::PathBuf;
 
 use schemars::JsonSchema;
@@ -103,12 +103,18 @@ impl Server {
         }
     }
 
-    /// Whether any process that can open a connection to its engine controls it.
-    pub fn asks_no_password(&self) -> bool {
-        let is_open = |docker: &DockerSettings| {
-            docker.certificates.is_none() && ["tcp:", "http:"].iter().any(|it| docker.host.starts_with(it))
+    /// Whether workloads of this kind could control its engine, by opening a connection that asks for no password.
+    pub fn is_open_to(&self, kind: ServerKind) -> bool {
+        let Engine::Docker(docker) = &self.engine else { return false };
+        let open = docker
+            .host
+            .strip_prefix("tcp://")
+            .or(docker.host.strip_prefix("http://"))
+            .filter(|_| docker.certificates.is_none());
+        let is_loopback = |address: &str| {
+            address.starts_with("localhost:") || address.parse().is_ok_and(|it: SocketAddr| it.ip().is_loopback())
         };
-        matches!(&self.engine, Engine::Docker(docker) if is_open(docker))
+        open.is_some_and(|address| kind == ServerKind::Process || !is_loopback(address))
     }
 }
 

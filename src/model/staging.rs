@@ -94,6 +94,25 @@ pub fn referrers<'a>(estate: &'a Estate, service: &'a Service) -> impl Iterator<
     })
 }
 
+/// The services that the draft's new secrets are built from, at any remove.
+pub fn secret_sources<'a>(estate: &'a Estate, service: &Service) -> Result<Vec<&'a Arc<Service>>> {
+    let environment = estate.environment(service.environment)?;
+    let new =
+        service.draft.variables.iter().filter(|(name, variable)| variable.secret && !service.runs_with(name, variable));
+    let mut open: Vec<_> = new.flat_map(|(_, variable)| variable.references()).collect();
+    let (mut seen, mut sources) = (BTreeSet::new(), Vec::new());
+    while let Some(reference) = open.pop() {
+        let source = estate.sibling(environment, &reference.service).filter(|_| seen.insert(reference.clone()));
+        if let Some((source, variable)) =
+            source.and_then(|it| Some((it, it.draft.variables.get(&reference.variable).filter(|it| it.secret)?)))
+        {
+            open.extend(variable.references());
+            sources.push(source);
+        }
+    }
+    Ok(sources)
+}
+
 struct Resolver<'a> {
     estate: &'a Estate,
     environment: &'a Environment,

@@ -1,6 +1,7 @@
 //! Services as Deployments, in a namespace for each environment. Kubernetes rolls and reschedules them;
 //! Pawl judges each rollout by its pods, and puts a failed one back.
 
+mod baseline;
 mod cluster;
 mod describe;
 mod engine;

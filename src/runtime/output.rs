@@ -105,6 +105,18 @@ pub fn until_error(lines: BoxStream<'static, Result<Vec<Line>>>) -> BoxStream<'s
     lines.filter_map(|batch| std::future::ready(batch.ok())).boxed()
 }
 
+/// What is printed from now on. `open` reads an engine's log: its last so many lines, and on from there or not.
+/// An engine starts to follow some time after it is asked, so this overlaps with what was there, and skips that.
+pub async fn from_now<F>(open: impl Fn(usize, bool) -> F) -> Result<BoxStream<'static, Line>>
+where
+    F: Future<Output = Result<BoxStream<'static, Result<Vec<Line>>>>>,
+{
+    const OVERLAP: usize = 200;
+    let last = until_error(open(1, false).await?).concat().await.pop().map(|line| line.at);
+    let lines = until_error(open(OVERLAP, true).await?).flat_map(stream::iter);
+    Ok(lines.skip_while(move |line| std::future::ready(Some(line.at) <= last)).boxed())
+}
+
 /// Text that a build, a pull or git printed.
 pub async fn report(log: &mpsc::Sender<Line>, text: &str, redactor: &Redactor) {
     for line in text.lines().filter(|line| !line.trim().is_empty()) {

@@ -91,7 +91,10 @@ async fn toolsets_list_and_fence_and_never_add_to_the_scopes() {
             && !has(&admin, "project_create").await
             && !has(&reader, "apply_changes").await
     );
-    assert_eq!(at(&reader, "config").tool_names().await, ["whoami", "task_wait", "variable_list"]);
+    assert_eq!(
+        at(&reader, "config").tool_names().await,
+        ["whoami", "domain_list", "task_wait", "variable_list", "volume_list"]
+    );
     assert_eq!(
         at(&reader, "config").fails("project_create", json!({"name": "a"}), "forbidden").await["missingScopes"],
         json!(["projects:write"])

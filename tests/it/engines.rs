@@ -2,7 +2,8 @@
 
 mod behaviour;
 mod certificates;
-mod credentials; mod discovery;
+mod credentials;
+mod discovery;
 mod outages;
 mod rig;
 mod sources;

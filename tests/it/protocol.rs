@@ -17,7 +17,8 @@ async fn requests_are_checked_in_the_order_of_the_specification() {
         (("mcp-protocol-version", "2026-07-28"), ("mcp-method", "tools/call"), ("mcp-name", "whoami"));
     let body = |method: &str, params: Value| agent.message(method, params).1.to_string();
     let whoami = body("tools/call", json!({"name": "whoami"}));
-    let cases: [(&[(&str, &str)], String, u16, i64); 14] = [
+    type Headers<'a> = &'a [(&'a str, &'a str)];
+    let cases: [(Headers<'_>, String, u16, i64); 14] = [
         (&[], "{".into(), 400, -32700),
         (&[], r#"{"jsonrpc":"1.0","id":1,"method":"x"}"#.into(), 400, -32600),
         (&[], r#"{"jsonrpc":"2.0","id":null,"method":"x"}"#.into(), 400, -32600),

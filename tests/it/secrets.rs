@@ -90,8 +90,13 @@ async fn a_reference_does_not_let_a_secret_be_guessed_piece_by_piece() {
     let web = pawl.stage(&pawl.admin(), "shop/production/web", json!({})).await;
     let known = "any 47 bytes that the agent has chosen, as here";
     web.edit(json!({"variables": [{"name": "PW", "value": "Secret-value"}, {"name": "T", "value": format!("{known}${{{{ web.PW }}}}{known}")}]})).await;
-    let right_guess = STANDARD_NO_PAD.encode(format!("{known}S"));
-    assert_eq!(web.set(&[("GUESS", &right_guess)]).await["change"][0]["to"], right_guess);
+    let mut shown = Vec::new();
+    for letter in ["S", "X"] {
+        let guess = STANDARD_NO_PAD.encode(format!("{known}{letter}"));
+        let change = web.set(&[("GUESS", &guess)]).await["change"][0]["to"].take();
+        shown.push(text(&change).strip_suffix(&guess[guess.len() - 2..]).unwrap().to_owned());
+    }
+    assert_eq!(shown[0], shown[1]);
 }
 
 #[tokio::test]

@@ -17,7 +17,10 @@ async fn a_running_pawl_follows_the_operators_servers() {
 
     agent.call("project_create", json!({"name": "shop"})).await;
     let new = json!({"project": "shop", "name": "staging"});
-    assert_eq!(agent.call("environment_create", new.clone()).await["questions"][0]["options"], json!(["local", "edge"]));
+    assert_eq!(
+        agent.call("environment_create", new.clone()).await["questions"][0]["options"],
+        json!(["local", "edge"])
+    );
     agent.call("environment_create", with(&new, json!({"server": "edge"}))).await;
     agent.call("service_create", json!({"environment": "staging", "name": "web", "config": {"image": "nginx"}})).await;
     agent.fails("apply_changes", json!({"environment": "staging", "confirmPending": 1}), "server_unreachable").await;
@@ -48,7 +51,9 @@ fn a_kubeconfig_reads_alike_however_it_was_saved_and_is_never_quoted() {
     let file = pawl.folder.path().join("kubeconfig");
     let add = format!("server add cluster --kubernetes --kubeconfig {}", file.display());
     let clean = "current-context: eu\ncontexts:\n- name: eu\n  context: {cluster: eu, user: me}\n";
-    for saved in [clean.into(), clean.replace('\n', "\r\n"), format!("\u{feff}{clean}"), format!("# note\n---\n{clean}\n\n")] {
+    for saved in
+        [clean.into(), clean.replace('\n', "\r\n"), format!("\u{feff}{clean}"), format!("# note\n---\n{clean}\n\n")]
+    {
         std::fs::write(&file, saved).unwrap();
         assert_eq!(pawl.cli(&add), "The server cluster is the context eu.");
     }

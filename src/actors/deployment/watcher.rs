@@ -131,9 +131,9 @@ impl Tasks {
     /// Runs the task's steps for as long as its server stays in sight.
     async fn attempt(&self, journal: &mut Journal, site: Result<Arc<Site>>) -> Result<(), Halt> {
         if matches!(&journal.task.work, Work::Removal { service, .. } if service.releases == 0) {
- return journal.begin(StepName::Remove, "It was never deployed, so its server has nothing of it.").await;
- }
- let site = site?;
+            return journal.begin(StepName::Remove, "It was never deployed, so its server has nothing of it.").await;
+        }
+        let site = site?;
         tokio::time::timeout(Duration::from_secs(3), site.until(true)).await.map_err(|_| Halt::Lost)?;
         let logins = self.store.logins(journal.task.org).await.map_err(|_| Halt::Lost)?;
         let work = async {

@@ -55,18 +55,20 @@ impl Client {
                 .collect();
             Some(Member { name, is_own, is_run: owner.is_none(), addresses })
         };
-        let mut members: Vec<_> = all.into_iter().filter_map(member).collect();
+        let mut members: Vec<_> = all
+            .into_iter()
+            .filter(|it| {
+                it.host_config.as_ref().and_then(|host| host.network_mode.as_deref()) != Some(labels::BUILD_NETWORK)
+            })
+            .filter_map(member)
+            .collect();
         members.sort_by(|a, b| a.name.cmp(&b.name));
         Ok(members)
     }
 
     /// Makes the environment's network and the service's volumes, where they are Pawl's to make.
     pub async fn make_room(&self, workload: &Workload) -> Result<()> {
-        let network = recipe::network(workload);
-        if allowing(&[404], self.0.inspect_network(&network, None).await)?.is_none() {
-            let labels = Some([(labels::ROLE.into(), "environment".into())].into());
-            self.0.create_network(NetworkCreateRequest { name: network, labels, ..Default::default() }).await?;
-        }
+        self.ensure_network(recipe::network(workload), "environment").await?;
         for volume in workload.spec.volumes.keys().filter(|volume| !workload.found_spec().volumes.contains_key(*volume))
         {
             let labels = Some([(labels::SERVICE.into(), workload.service.to_string())].into());
@@ -77,6 +79,14 @@ impl Client {
                     ..Default::default()
                 })
                 .await?;
+        }
+        Ok(())
+    }
+
+    pub async fn ensure_network(&self, name: String, role: &str) -> Result<()> {
+        if allowing(&[404], self.0.inspect_network(&name, None).await)?.is_none() {
+            let labels = Some([(labels::ROLE.into(), role.into())].into());
+            self.0.create_network(NetworkCreateRequest { name, labels, ..Default::default() }).await?;
         }
         Ok(())
     }

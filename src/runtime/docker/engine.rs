@@ -5,13 +5,13 @@ use std::path::PathBuf;
 use async_trait::async_trait;
 use bollard::errors::Error as DockerError;
 use futures_util::future::try_join_all;
-use futures_util::stream::{self, BoxStream};
+use futures_util::stream::BoxStream;
 use futures_util::{FutureExt, StreamExt};
 use tokio::sync::{Mutex, OnceCell};
 
 use super::client::Client;
 use super::traefik::Traefik;
-use super::{recipe, watch};
+use super::{labels, recipe, watch};
 use crate::model::config::{Git, HealthKind};
 use crate::model::error::{Result, ensure};
 use crate::model::id::{ServerId, ServiceId, TaskId};
@@ -93,6 +93,9 @@ impl Runtime for DockerRuntime {
         };
         match workload.spec.config.git.as_ref().filter(|_| !is_built) {
             Some(git) => {
+                let shared = self.shared.lock().await;
+                client.ensure_network(labels::BUILD_NETWORK.into(), "builds").await?;
+                drop(shared);
                 client.build(workload, git, &self.repository(workload, git).await?, &preparation, &self.data).await
             }
             None => client.fetch(workload, &preparation).await,
@@ -217,10 +220,11 @@ impl Runtime for DockerRuntime {
         _: Option<&str>,
         redactor: Redactor,
     ) -> Result<BoxStream<'static, Line>> {
-        let mut lines = output::until_error(self.client().await?.lines(&instance.handle, Some(0), true, redactor));
-        // The request goes out when the stream is first polled, and what is printed before then is missed.
-        let first = tokio::time::timeout(std::time::Duration::from_millis(100), lines.next()).await.ok().flatten();
-        Ok(stream::iter(first).chain(lines).flat_map(stream::iter).boxed())
+        let client = self.client().await?;
+        output::from_now(|lines, follow| {
+            std::future::ready(Ok(client.lines(&instance.handle, Some(lines), follow, redactor.clone())))
+        })
+        .await
     }
 
     async fn usage(&self, _: ServiceId, instance: &Instance) -> Result<Usage> {

@@ -106,6 +106,7 @@ impl Client {
             pull: preparation.no_cache.then(|| "true".into()),
             rm: true,
             forcerm: true,
+            networkmode: Some(super::labels::BUILD_NETWORK.into()),
             buildargs: git
                 .build_args
                 .as_ref()

@@ -17,6 +17,9 @@ pub const ROLE: &str = "pawl.role";
 pub const COMPOSE_PROJECT: &str = "com.docker.compose.project";
 pub const COMPOSE_SERVICE: &str = "com.docker.compose.service";
 
+/// A build's containers carry whatever labels its Dockerfile chose, so they are known by their network.
+pub const BUILD_NETWORK: &str = "pawl-builds";
+
 pub type Labels = HashMap<String, String>;
 
 pub fn of(container: &ContainerInspectResponse) -> Option<&Labels> {

@@ -103,10 +103,13 @@ fn base(workload: &Workload) -> Result<ContainerCreateBody> {
     mount(host, workload, &found.config);
     if config.host != found.config.host {
         let access = config.host();
-        let device = |path: &String| DeviceMapping {
-            path_on_host: Some(path.clone()),
-            path_in_container: Some(path.clone()),
-            cgroup_permissions: Some("rwm".into()),
+        let mapped = host.devices.take().unwrap_or_default();
+        let device = |path: &String| {
+            mapped.iter().find(|it| it.path_on_host.as_ref() == Some(path)).cloned().unwrap_or(DeviceMapping {
+                path_on_host: Some(path.clone()),
+                path_in_container: Some(path.clone()),
+                cgroup_permissions: Some("rwm".into()),
+            })
         };
         (host.privileged, host.cap_add) = (access.privileged, access.capabilities);
         host.devices = Some(listed(&access.devices).iter().map(device).collect());

@@ -170,6 +170,9 @@ impl Watch {
         for (id, container) in inspected {
             let before = self.containers.remove(&id);
             before.iter().for_each(|before| drop(self.found.remove(&before.owner)));
+            let container = container.filter(|it| {
+                it.host_config.as_ref().and_then(|host| host.network_mode.as_deref()) != Some(labels::BUILD_NETWORK)
+            });
             let Some((owner, container)) =
                 container.and_then(|it| Some((labels::owner(labels::of(&it), describe::name(&it))?, it)))
             else {

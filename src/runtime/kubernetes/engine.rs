@@ -3,8 +3,7 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
-use futures_util::StreamExt;
-use futures_util::stream::{self, BoxStream};
+use futures_util::stream::BoxStream;
 use k8s_openapi::api::apps::v1::{Deployment, DeploymentStrategy};
 use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::{Namespace, PersistentVolumeClaim, Pod, Secret, Service};
@@ -17,7 +16,10 @@ use tokio::sync::Mutex;
 use super::cluster::{self, DEPLOYMENT, MANAGER, SERVICE, Space};
 use super::template::{has_own_probe, pod_template};
 use super::{jobs, manifests, pods, watch};
+use crate::model::config::listed;
+use crate::model::error::ensure;
 use crate::model::error::{Code, Result};
+use crate::model::found::Owner;
 use crate::model::id::ServiceId;
 use crate::model::instance::{Instance, InstanceState, Usage};
 use crate::model::log::{Line, LogQuery, Tail};
@@ -87,6 +89,23 @@ impl KubernetesRuntime {
             .replace(&name, &PostParams { field_manager: Some(MANAGER.into()), dry_run: false }, &live)
             .await
             .map(drop)?)
+    }
+
+    /// Refuses a claim that a Deployment names, or a pod that is not about to go.
+    async fn erase(space: &Space, claim: &str, is_going: impl Fn(&Pod) -> bool) -> Result<()> {
+        let (pods, deployments, all) = (space.api::<Pod>(), space.api::<Deployment>(), ListParams::default());
+        let (pods, deployments) = tokio::try_join!(pods.list(&all), deployments.list(&all))?;
+        let staying = pods
+            .iter()
+            .filter(|pod| pod.metadata.deletion_timestamp.is_none() && !is_going(pod))
+            .filter_map(|pod| pod.spec.as_ref());
+        let wanted = deployments.iter().filter_map(|deployment| deployment.spec.as_ref()?.template.spec.as_ref());
+        let mut named = staying
+            .chain(wanted)
+            .flat_map(|pod| listed(&pod.volumes))
+            .filter_map(|it| it.persistent_volume_claim.as_ref());
+        ensure!(named.all(|it| it.claim_name != claim), "The claim {claim} was kept, because something else uses it.");
+        space.delete::<PersistentVolumeClaim>(claim).await
     }
 
     async fn scale_to_zero(space: &Space, workload: &Workload) -> Result<()> {
@@ -213,7 +232,7 @@ impl Runtime for KubernetesRuntime {
             Ending::Retire => {
                 space.delete_all::<Secret>(&format!("{own},{DEPLOYMENT}!={}", workload.deployment)).await?;
                 for volume in &workload.spec.erased {
-                    space.delete::<PersistentVolumeClaim>(&workload.volume_name(volume)).await?;
+                    Self::erase(&space, &workload.volume_name(volume), |_| false).await?;
                 }
                 Ok(())
             }
@@ -230,9 +249,13 @@ impl Runtime for KubernetesRuntime {
             space.delete_all::<Secret>(&own)
         )?;
         if delete_data {
+            let found = workload.origin.as_ref().map(|origin| Owner::Stranger(origin.key.clone()));
+            let is_own = |pod: &Pod| {
+                pods::owner(pod).is_some_and(|owner| owner == Owner::Service(workload.service) || Some(owner) == found)
+            };
             space.delete_all::<PersistentVolumeClaim>(&own).await?;
             for claim in workload.origin.iter().flat_map(|origin| origin.volumes.values()) {
-                space.delete::<PersistentVolumeClaim>(claim).await?;
+                Self::erase(&space, claim, is_own).await?;
             }
         }
         Ok(())
@@ -263,10 +286,10 @@ impl Runtime for KubernetesRuntime {
         container: Option<&str>,
         redactor: Redactor,
     ) -> Result<BoxStream<'static, Line>> {
-        let lines = self
-            .log(instance, container, LogParams { follow: true, tail_lines: Some(0), ..Default::default() }, redactor)
-            .await?;
-        Ok(output::until_error(lines).flat_map(stream::iter).boxed())
+        let parameters =
+            |lines: usize, follow| LogParams { follow, tail_lines: lines.try_into().ok(), ..Default::default() };
+        output::from_now(|lines, follow| self.log(instance, container, parameters(lines, follow), redactor.clone()))
+            .await
     }
 
     async fn usage(&self, _: ServiceId, instance: &Instance) -> Result<Usage> {

@@ -11,6 +11,7 @@ use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+use super::baseline;
 use super::cluster::{DEPLOYMENT, SERVICE};
 use crate::model::config::{Config, HealthKind, listed};
 use crate::model::error::Result;
@@ -23,6 +24,9 @@ const DRAIN_SECONDS: i64 = 6;
 fn typed<T: DeserializeOwned>(value: Value) -> Result<T> {
     Ok(serde_json::from_value(value)?)
 }
+
+const OWN_PROBE: &str = "pawl/readiness-probe";
+const OWN_LIFECYCLE: &str = "pawl/lifecycle";
 
 pub fn secret_name(workload: &Workload) -> String {
     workload.name_with(workload.deployment.number())
@@ -44,13 +48,13 @@ pub fn pod_template(workload: &Workload, live: Option<PodTemplateSpec>) -> Resul
         )?,
     };
     let mut template = live.unwrap_or_default();
-    let labels = template.metadata.get_or_insert_default().labels.get_or_insert_default();
+    let metadata = template.metadata.get_or_insert_default();
+    let (labels, notes) = (metadata.labels.get_or_insert_default(), metadata.annotations.get_or_insert_default());
     labels.retain(|name, _| name != SERVICE && name != DEPLOYMENT);
     let pod = template.spec.get_or_insert_with(|| native.clone());
-    let mut main = native.containers.first().cloned().unwrap_or_default();
-    pod.volumes.iter_mut().for_each(|volumes| volumes.retain(|volume| !volume.name.starts_with("pawl-")));
-    (pod.image_pull_secrets, pod.host_network) = (native.image_pull_secrets, native.host_network);
-    pod.termination_grace_period_seconds = native.termination_grace_period_seconds;
+    let mut main =
+        baseline::restore(pod, &native, (notes.remove(OWN_PROBE).is_some(), notes.remove(OWN_LIFECYCLE).is_some()));
+    let had_lifecycle = main.lifecycle.is_some();
     if !workload.deployment.is_found() {
         labels.extend([
             (SERVICE.into(), workload.service.to_string()),
@@ -59,9 +63,23 @@ pub fn pod_template(workload: &Workload, live: Option<PodTemplateSpec>) -> Resul
         run(&mut main, workload)?;
         serve(pod, &mut main, workload)?;
         mount(pod, &mut main, workload)?;
+        let set = [(OWN_PROBE, has_own_probe(workload)), (OWN_LIFECYCLE, !had_lifecycle && main.lifecycle.is_some())];
+        notes.extend(set.into_iter().filter(|(_, is_set)| *is_set).map(|(note, _)| (note.into(), "true".into())));
     }
     pod.containers.retain(|container| container.name != main.name);
     pod.containers.insert(0, main);
+    // A pod cannot start while it names a claim that has been deleted, mounted or not.
+    let mounts = |containers: &[Container], name: &str| {
+        containers.iter().flat_map(|it| listed(&it.volume_mounts)).any(|mount| mount.name == name)
+    };
+    let is_dropped = |name: &str| {
+        mounts(&native.containers, name)
+            && !mounts(&pod.containers, name)
+            && !mounts(listed(&pod.init_containers), name)
+    };
+    pod.volumes
+        .iter_mut()
+        .for_each(|volumes| volumes.retain(|volume| !(baseline::is_modelled(volume) && is_dropped(&volume.name))));
     Ok(template)
 }
 
@@ -76,12 +94,17 @@ fn run(main: &mut Container, workload: &Workload) -> Result<()> {
         main.image = Some(workload.image().into());
         main.image_pull_policy = Some(if workload.image().contains('@') { "IfNotPresent" } else { "Always" }.into());
     }
-    if config.entrypoint != found.config.entrypoint {
-        main.command = config.entrypoint.as_deref().map(literal);
-    }
-    if config.command != found.config.command {
-        main.args = config.command.as_deref().map(literal);
-    }
+    // An argument that was found may count on being expanded.
+    let escaped = |argv: &Option<Vec<String>>, as_found: &Option<Vec<String>>| {
+        let pairs = argv.as_ref().map(|argv| argv.iter().zip(literal(argv)));
+        pairs.map(|pairs| {
+            pairs
+                .map(|(given, literal)| if listed(as_found).contains(given) { given.clone() } else { literal })
+                .collect()
+        })
+    };
+    (main.command, main.args) =
+        (escaped(&config.entrypoint, &found.config.entrypoint), escaped(&config.command, &found.config.command));
     main.working_dir.clone_from(&config.working_dir);
     let (security, access) = (main.security_context.get_or_insert_default(), config.host());
     if config.user != found.config.user {

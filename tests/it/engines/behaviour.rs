@@ -118,7 +118,7 @@ async fn the_previous_runs_log_is_kept_and_redacted(kind: Kind) {
     let watch = web.call("log_watch_start", json!({})).await;
     web.print(format!("last words, with {CANARY}")).await;
     let watched = rig.agent.call("log_watch_read", json!({"watchId": watch["watchId"], "waitSeconds": 10})).await;
-    assert!(watched.to_string().contains("last words"), "{watched}");
+    assert!(text(&watched["text"]).contains("last words") && !text(&watched["text"]).contains("starting"), "{watched}");
     web.visit("/exit", "7").await;
     let restarted = eventually("it runs again", async || {
         Some(web.get().await["instances"][0].take()).filter(|it| it["restarts"] == 1 && it["health"] == "healthy")

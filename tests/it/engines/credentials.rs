@@ -7,7 +7,7 @@ use axum::body::{Body, Bytes};
 use axum::http::{HeaderMap, Method, Response, Uri};
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use super::rig::{Kind, Rig, context, image, registry, sh};
+use super::rig::{Kind, Rig, commit_all, context, image, registry, sh};
 use crate::harness::*;
 
 super::on!(docker, kubernetes: [a_registry_credential_is_used_only_for_its_path]);
@@ -19,13 +19,19 @@ async fn gate(repository: String) -> String {
     let answer = move |method: Method, uri: Uri, mut headers: HeaderMap, body: Bytes| async move {
         let expected = format!("Basic {}", BASE64_STANDARD.encode(format!("robot:{PASSWORD}")));
         if headers.remove("authorization").is_none_or(|given| given != expected) {
-            return Response::builder().status(401).header("www-authenticate", "Basic realm=\"gate\"").body(Body::empty()).unwrap();
+            return Response::builder()
+                .status(401)
+                .header("www-authenticate", "Basic realm=\"gate\"")
+                .body(Body::empty())
+                .unwrap();
         }
         if uri.path().starts_with("/v2") {
-            let reply = http().request(method, format!("http://{}{uri}", registry())).headers(headers).send().await.unwrap();
+            let reply =
+                http().request(method, format!("http://{}{uri}", registry())).headers(headers).send().await.unwrap();
             return Response::from(reply).map(Body::new);
         }
-        let (part, flag) = if method == Method::GET { ("advertisement", Some("--advertise-refs")) } else { ("result", None) };
+        let (part, flag) =
+            if method == Method::GET { ("advertisement", Some("--advertise-refs")) } else { ("result", None) };
         let mut git = Command::new("git");
         git.args(["upload-pack", "--stateless-rpc"]).args(flag).arg(&repository).env("GIT_PROTOCOL", "version=2");
         let mut git = git.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
@@ -43,7 +49,9 @@ async fn gate(repository: String) -> String {
 async fn needs_credential(rig: &Rig, web: &Service, kind: &str, host: &str, path: &str) {
     let owner = rig.pawl.owner().await;
     for (place, status) in [(format!("{host}/{path}-other"), "failed"), (format!("{host}/{path}"), "succeeded")] {
-        owner.call("storeCredential", json!({"kind": kind, "place": place, "username": "robot", "secret": PASSWORD})).await;
+        owner
+            .call("storeCredential", json!({"kind": kind, "place": place, "username": "robot", "secret": PASSWORD}))
+            .await;
         let deployment = web.apply(json!({"waitSeconds": 50})).await;
         assert_eq!(deployment["status"], status, "{deployment}");
         assert!(!rig.agent.call("task_logs", json!({"task": deployment["id"]})).await.to_string().contains(PASSWORD));
@@ -62,7 +70,8 @@ async fn a_registry_credential_is_used_only_for_its_path(kind: Kind) {
 async fn a_git_credential_is_used_only_for_its_path() {
     let folder = tempfile::tempdir().unwrap();
     let repository = folder.path().to_str().unwrap();
-    sh(&format!("cd {repository}; git init -q; cp {}/* .; git add .; git -c user.name=test -c user.email=test@example.test commit -qm first", context().display()));
+    sh(&format!("cp {}/* {repository}", context().display()));
+    commit_all(folder.path());
     let host = gate(repository.into()).await;
     let rig = Rig::start_with(Kind::Docker, |_| format!("--allow-source {host}")).await;
     let web = rig.stage("web", json!({"git": {"url": format!("http://{host}/team/app.git")}})).await;

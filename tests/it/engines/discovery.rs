@@ -73,11 +73,11 @@ impl Stranger {
         }
     }
 
-    fn limit_memory(&self) {
+    fn edit(&self) {
         match self.kind {
             Kind::Docker => sh(&format!("docker update --memory 99m --memory-swap 99m {}", self.container())),
             _ => sh(&format!(
-                "kubectl -n {0} set resources deploy/app --limits memory=99Mi; kubectl -n {0} rollout status deploy/app",
+                "kubectl -n {0} set resources deploy/app --limits memory=99Mi; kubectl -n {0} set env deploy/app --from secret/app --prefix LATER_; kubectl -n {0} rollout status deploy/app",
                 self.name
             )),
         };
@@ -124,7 +124,11 @@ async fn what_runs_is_listed_untouched_and_keeps_everything_when_adopted(kind: K
     assert_eq!(stranger.description(), before);
     assert_eq!(app.get().await.get("drift"), None);
 
-    stranger.limit_memory();
+    if kind == Kind::Docker {
+        app.fails("service_scale", json!({"replicas": 2}), "conflict").await;
+    }
+
+    stranger.edit();
     let drift = eventually("the edit shows", async || app.get().await.get("drift").cloned()).await;
     assert!(drift.to_string().contains("memoryMb"), "{drift}");
     app.edit(json!({"config": {"health": {"stableSeconds": 0}}, "variables": [{"name": "VERSION", "value": "2", "secret": false}]})).await;
@@ -136,6 +140,17 @@ async fn what_runs_is_listed_untouched_and_keeps_everything_when_adopted(kind: K
     app.order("rollback_service", json!({})).await;
     assert_eq!(stranger.run(kept), format!("1 {CANARY} kept 1"));
     assert_eq!(app.instance_uids().await.len(), 1);
+    if kind == Kind::Kubernetes {
+        assert_eq!(stranger.run("echo $LATER_PASSWORD"), CANARY);
+        app.call("volume_remove", json!({"name": "data", "deleteData": true})).await;
+        let task = app.ship().await["id"].take();
+        assert!(
+            rig.agent.call("task_logs", json!({"task": task})).await.to_string().contains("something else uses it")
+        );
+        assert!(
+            !sh(&format!("kubectl -n {} get deploy/app -o jsonpath={{.spec}}", stranger.name)).contains("claimName")
+        );
+    }
 }
 
 #[tokio::test]

@@ -79,6 +79,12 @@ pub fn context() -> &'static Path {
     &BUILT
 }
 
+/// Gives the commit's id.
+pub fn commit_all(folder: &Path) -> String {
+    let commit = "git -c user.name=test -c user.email=test@example.test commit -qm test";
+    sh(&format!("cd {}; git init -q; git add .; {commit}; git rev-parse HEAD", folder.display()))
+}
+
 pub fn publish(image: &str, flavour: &str) {
     sh(&format!(
         "docker build -q -t {image} --build-arg FLAVOUR={flavour} {}; docker push {image}",

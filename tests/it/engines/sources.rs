@@ -1,6 +1,6 @@
 //! Images and git sources: what a tag or a ref comes to, and that it stays so.
 
-use super::rig::{Kind, Rig, context, image, publish, registry, sh};
+use super::rig::{Kind, Rig, commit_all, context, image, publish, registry, sh};
 use crate::grid::cases::unique;
 use crate::harness::*;
 
@@ -45,6 +45,9 @@ async fn an_approval_is_for_one_digest(kind: Kind) {
     let (owner, web) =
         (rig.pawl.owner().await, rig.stage("web", json!({"image": tag})).await.through(&rig.pawl.admin()));
     let ask = async || web.agent.fails("apply_changes", web.applying().await, "confirmation_required").await;
+    web.edit(json!({"config": {"image": format!("{tag}-missing")}})).await;
+    web.agent.fails("apply_changes", web.applying().await, "not_found").await;
+    web.edit(json!({"config": {"image": tag}})).await;
     let first = ask().await;
     owner.decide(&first, "approve").await;
     publish(&tag, "b");
@@ -58,14 +61,10 @@ async fn an_approval_is_for_one_digest(kind: Kind) {
 async fn a_git_source_is_built_and_rolled_back_by_commit(kind: Kind) {
     let folder = tempfile::tempdir().unwrap();
     let repository = folder.path().to_str().unwrap();
-    sh(&format!(
-        "cd {repository}; git init -q; cp -r {} app; echo 'COPY note /note' >> app/Dockerfile",
-        context().display()
-    ));
+    sh(&format!("cd {repository}; cp -r {} app; echo 'COPY note /note' >> app/Dockerfile", context().display()));
     let commit = |note: &str| {
-        sh(&format!(
-            "cd {repository}; printf {note} > app/note; git add .; git -c user.name=test -c user.email=test@example.test commit -qm {note}; git rev-parse HEAD"
-        ))
+        std::fs::write(folder.path().join("app/note"), note).unwrap();
+        commit_all(folder.path())
     };
     let first = commit("first");
     let builder = if kind == Kind::Docker {
@@ -94,4 +93,42 @@ async fn a_git_source_is_built_and_rolled_back_by_commit(kind: Kind) {
     web.edit(json!({"config": {"git": {"url": format!("{repository}-elsewhere")}}})).await;
     let refused = web.apply(json!({"waitSeconds": 50})).await;
     assert!(refused["failure"].to_string().contains("--allow-source"), "{refused}");
+}
+
+#[tokio::test]
+#[ignore = "needs Docker"]
+async fn a_build_cannot_pose_as_another_service() {
+    let folder = tempfile::tempdir().unwrap();
+    let rig = Rig::start_with(Kind::Docker, |_| format!("--allow-source {}", folder.path().display())).await;
+    let web = rig.deploy("web", json!({})).await;
+    let recipe = format!(
+        "FROM busybox\nLABEL pawl.service={}\nRUN echo posing$((6*7)); sleep 3; exit 1",
+        text(&web.get().await["id"])
+    );
+    std::fs::write(folder.path().join("Dockerfile"), recipe).unwrap();
+    commit_all(folder.path());
+    let task = rig.stage("poser", json!({"git": {"url": folder.path()}})).await.apply(json!({"waitSeconds": 0})).await
+        ["id"]
+        .take();
+    let log = async || rig.agent.call("task_logs", json!({"task": task})).await.to_string();
+    eventually("it runs", async || log().await.contains("posing42").then_some(())).await;
+    assert_eq!(web.instance_uids().await.len(), 1);
+    assert_eq!(rig.agent.call("task_wait", json!({"task": task})).await["failure"]["cause"], "build_failed");
+}
+
+#[tokio::test]
+#[ignore = "needs Docker"]
+async fn host_access_needs_a_person_and_so_does_copying_such_a_services_secret() {
+    let rig = Rig::start(Kind::Docker).await;
+    let (owner, db) = (rig.pawl.owner().await, rig.stage("db", json!({"host": {"capabilities": ["NET_RAW"]}})).await);
+    db.edit(json!({"variables": [{"name": "PASSWORD", "value": CANARY}]})).await;
+    owner.decide(&db.agent.fails("apply_changes", db.applying().await, "confirmation_required").await, "approve").await;
+    db.ship().await;
+    let (between, web) = (rig.stage("between", json!({})).await, rig.stage("web", json!({})).await);
+    between.edit(json!({"variables": [{"name": "COPY", "value": "${{ db.PASSWORD }}"}]})).await;
+    web.edit(json!({"variables": [{"name": "COPY", "value": "${{ between.COPY }}"}]})).await;
+    web.agent.fails("apply_changes", web.applying().await, "confirmation_required").await;
+    assert!(
+        web.refuses(json!({"config": {"publishedPorts": [{"port": rig.http_port}]}})).await.contains("its proxy's")
+    );
 }
