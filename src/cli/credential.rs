@@ -1,7 +1,7 @@
 //! `pawl credential`: stored credentials for registries and git hosts.
 
 use super::choice::one_of;
-use super::data::DataOptions;
+use super::data::OrgOptions;
 use super::table;
 use crate::control::NewLogin;
 use crate::model::error::{Error, Result};
@@ -11,10 +11,7 @@ use crate::model::login::LoginKind;
 #[derive(clap::Args)]
 pub struct Options {
     #[command(flatten)]
-    data: DataOptions,
-    /// The organization [default: the first]
-    #[arg(long, global = true, value_name = "NAME")]
-    org: Option<String>,
+    scope: OrgOptions,
     #[command(subcommand)]
     action: Action,
 }
@@ -39,9 +36,8 @@ enum Action {
     Remove { id: String },
 }
 
-pub async fn run(Options { data, org, action }: Options) -> Result<()> {
-    let (store, accounts) = data.open().await?;
-    let operator = accounts.operator(org.as_deref(), None).await?;
+pub async fn run(Options { scope, action }: Options) -> Result<()> {
+    let (store, accounts, operator) = scope.open(None).await?;
     match action {
         Action::Add { kind, place, username, project } => {
             let text = std::io::read_to_string(std::io::stdin())

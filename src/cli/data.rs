@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use crate::control::Accounts;
+use crate::model::access::Caller;
 use crate::model::error::{Error, Result};
 use crate::model::secret::Secret;
 use crate::store::Store;
@@ -16,6 +17,25 @@ pub struct DataOptions {
     /// Holds the database, the master key and process services' files [default: your data folder]
     #[arg(long, env = "PAWL_DATA_DIR", value_name = "DIR", global = true)]
     data_dir: Option<PathBuf>,
+}
+
+/// For the commands that act on one organization.
+#[derive(clap::Args)]
+pub struct OrgOptions {
+    #[command(flatten)]
+    pub data: DataOptions,
+    /// The organization [default: the first]
+    #[arg(long, global = true, value_name = "NAME")]
+    pub org: Option<String>,
+}
+
+impl OrgOptions {
+    /// With the operator, acting as `person` or the first owner.
+    pub async fn open(&self, person: Option<&str>) -> Result<(Store, Accounts, Caller)> {
+        let (store, accounts) = self.data.open().await?;
+        let operator = accounts.operator(self.org.as_deref(), person).await?;
+        Ok((store, accounts, operator))
+    }
 }
 
 impl DataOptions {

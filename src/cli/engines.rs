@@ -14,66 +14,67 @@ const KUBERNETES: &str = "Kubernetes";
 const BOTH: &str = "Docker and Kubernetes";
 
 #[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("engine_kind").multiple(true))]
 pub struct EngineOptions {
     /// Use this Docker engine [default: DOCKER_HOST, or the local one]
-    #[arg(long, value_name = "HOST", require_equals = true, num_args = 0..=1, help_heading = DOCKER)]
+    #[arg(long, group = "engine_kind", value_name = "HOST", require_equals = true, num_args = 0..=1, help_heading = DOCKER)]
     docker: Option<Option<String>>,
     /// The folder with ca.pem, cert.pem and key.pem, for an engine that asks for TLS
     #[arg(long, env = "DOCKER_CERT_PATH", value_name = "DIR", help_heading = DOCKER)]
     docker_certificates: Option<PathBuf>,
     /// The address that Traefik's ports are published on
-    #[arg(long, value_name = "ADDRESS", default_value = "0.0.0.0", help_heading = DOCKER)]
+    #[arg(long, requires = "docker", value_name = "ADDRESS", default_value = "0.0.0.0", help_heading = DOCKER)]
     proxy_bind: IpAddr,
     /// Traefik's image
-    #[arg(long, value_name = "IMAGE", default_value = "traefik:v3", help_heading = DOCKER)]
+    #[arg(long, requires = "docker", value_name = "IMAGE", default_value = "traefik:v3", help_heading = DOCKER)]
     proxy_image: String,
     /// The image that runs health checks inside each environment's network
-    #[arg(long, value_name = "IMAGE", default_value = "busybox:latest", help_heading = DOCKER)]
+    #[arg(long, requires = "docker", value_name = "IMAGE", default_value = "busybox:latest", help_heading = DOCKER)]
     probe_image: String,
     /// Where certificates come from [default: Let's Encrypt]
-    #[arg(long, value_name = "URL", help_heading = DOCKER)]
+    #[arg(long, requires = "docker", value_name = "URL", help_heading = DOCKER)]
     acme_directory: Option<Url>,
     /// The contact of the ACME account
-    #[arg(long, value_name = "EMAIL", help_heading = DOCKER)]
+    #[arg(long, requires = "docker", value_name = "EMAIL", help_heading = DOCKER)]
     acme_email: Option<String>,
     /// The authority behind the ACME directory's own certificate, as PEM
-    #[arg(long, value_name = "FILE", help_heading = DOCKER)]
+    #[arg(long, requires = "docker", value_name = "FILE", help_heading = DOCKER)]
     acme_authority: Option<PathBuf>,
     /// Use this context of the kubeconfig [default: the current one, or the pod's own account]
-    #[arg(long, value_name = "CONTEXT", require_equals = true, num_args = 0..=1, help_heading = KUBERNETES)]
+    #[arg(long, group = "engine_kind", value_name = "CONTEXT", require_equals = true, num_args = 0..=1, help_heading = KUBERNETES)]
     kubernetes: Option<Option<String>>,
     /// [default: ~/.kube/config]
     #[arg(long, env = "KUBECONFIG", value_name = "FILE", value_delimiter = ':', help_heading = KUBERNETES)]
     kubeconfig: Vec<PathBuf>,
     /// [default: the cluster's]
-    #[arg(long, value_name = "NAME", help_heading = KUBERNETES)]
+    #[arg(long, requires = "kubernetes", value_name = "NAME", help_heading = KUBERNETES)]
     storage_class: Option<String>,
     /// The size of each new volume
-    #[arg(long, value_name = "SIZE", default_value = "1Gi", help_heading = KUBERNETES)]
+    #[arg(long, requires = "kubernetes", value_name = "SIZE", default_value = "1Gi", help_heading = KUBERNETES)]
     volume_size: String,
     /// [default: the cluster's]
-    #[arg(long, value_name = "NAME", help_heading = KUBERNETES)]
+    #[arg(long, requires = "kubernetes", value_name = "NAME", help_heading = KUBERNETES)]
     ingress_class: Option<String>,
     /// The cert-manager ClusterIssuer that domains get certificates from
-    #[arg(long, value_name = "NAME", help_heading = KUBERNETES)]
+    #[arg(long, requires = "kubernetes", value_name = "NAME", help_heading = KUBERNETES)]
     issuer: Option<String>,
     /// The Docker server that builds git sources
-    #[arg(long, value_name = "SERVER", requires = "push_to", help_heading = KUBERNETES)]
+    #[arg(long, requires = "kubernetes", value_name = "SERVER", requires = "push_to", help_heading = KUBERNETES)]
     builder: Option<String>,
     /// The registry path that it pushes them under
-    #[arg(long, value_name = "PATH", requires = "builder", help_heading = KUBERNETES)]
+    #[arg(long, requires = "kubernetes", value_name = "PATH", requires = "builder", help_heading = KUBERNETES)]
     push_to: Option<String>,
     /// Where Pawl reaches the proxy or ingress [default: the Docker host; on Kubernetes, each domain's public address]
-    #[arg(long, value_name = "HOST", help_heading = BOTH)]
+    #[arg(long, requires = "engine_kind", value_name = "HOST", help_heading = BOTH)]
     entrance: Option<String>,
     /// The HTTP port of the proxy or ingress
-    #[arg(long, value_name = "PORT", default_value_t = 80, help_heading = BOTH)]
+    #[arg(long, requires = "engine_kind", value_name = "PORT", default_value_t = 80, help_heading = BOTH)]
     http_port: u16,
     /// Its HTTPS port
-    #[arg(long, value_name = "PORT", default_value_t = 443, help_heading = BOTH)]
+    #[arg(long, requires = "engine_kind", value_name = "PORT", default_value_t = 443, help_heading = BOTH)]
     https_port: u16,
     /// A private git host, registry or folder that sources may come from. Repeat it for more
-    #[arg(long, value_name = "HOST|DIR", help_heading = BOTH)]
+    #[arg(long, requires = "engine_kind", value_name = "HOST|DIR", help_heading = BOTH)]
     allow_source: Vec<String>,
 }
 

@@ -1,6 +1,6 @@
 //! `pawl server`: works on the store directly. A running Pawl follows within a second.
 
-use super::data::DataOptions;
+use super::data::OrgOptions;
 use super::engines::EngineOptions;
 use super::table;
 use crate::model::error::{Error, Result};
@@ -8,10 +8,7 @@ use crate::model::error::{Error, Result};
 #[derive(clap::Args)]
 pub struct Options {
     #[command(flatten)]
-    data: DataOptions,
-    /// The organization [default: the first]
-    #[arg(long, global = true, value_name = "NAME")]
-    org: Option<String>,
+    scope: OrgOptions,
     #[command(subcommand)]
     action: Action,
 }
@@ -30,9 +27,8 @@ enum Action {
     Remove { name: String },
 }
 
-pub async fn run(Options { data, org, action }: Options) -> Result<()> {
-    let (store, accounts) = data.open().await?;
-    let operator = accounts.operator(org.as_deref(), None).await?;
+pub async fn run(Options { scope, action }: Options) -> Result<()> {
+    let (store, accounts, operator) = scope.open(None).await?;
     match action {
         Action::Add { name, engine } => {
             let [(_, engine)] = <[_; 1]>::try_from(engine.engines()?)

@@ -1,7 +1,7 @@
 //! `pawl token`: works on the store directly, whether or not the server runs.
 
 use super::choice::one_of;
-use super::data::DataOptions;
+use super::data::OrgOptions;
 use super::table;
 use crate::control::{Accounts, NewToken};
 use crate::model::access::{Issued, Preset, Scope};
@@ -10,10 +10,7 @@ use crate::model::error::Result;
 #[derive(clap::Args)]
 pub struct Options {
     #[command(flatten)]
-    data: DataOptions,
-    /// The organization [default: the first]
-    #[arg(long, global = true, value_name = "NAME")]
-    org: Option<String>,
+    scope: OrgOptions,
     /// Act as this person, whose role bounds a new token [default: the first owner]
     #[arg(long, global = true, value_name = "LOGIN")]
     user: Option<String>,
@@ -61,8 +58,7 @@ struct Create {
 }
 
 pub async fn run(options: Options) -> Result<()> {
-    let (store, accounts) = options.data.open().await?;
-    let caller = accounts.operator(options.org.as_deref(), options.user.as_deref()).await?;
+    let (store, accounts, caller) = options.scope.open(options.user.as_deref()).await?;
     match options.action {
         Action::Create(Create {
             name,

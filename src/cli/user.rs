@@ -1,7 +1,7 @@
 //! `pawl user`: works on the store directly, whether or not the server runs.
 
 use super::choice::one_of;
-use super::data::DataOptions;
+use super::data::OrgOptions;
 use super::table;
 use crate::control::{Accounts, NewMember};
 use crate::model::access::Role;
@@ -11,17 +11,14 @@ use crate::model::secret::Secret;
 #[derive(clap::Args)]
 pub struct Options {
     #[command(flatten)]
-    data: DataOptions,
-    /// The organization [default: the first]. Adding an owner to one that does not exist creates it
-    #[arg(long, global = true, value_name = "NAME")]
-    org: Option<String>,
+    scope: OrgOptions,
     #[command(subcommand)]
     action: Action,
 }
 
 #[derive(clap::Subcommand)]
 enum Action {
-    /// Add a person, and print the one-time link that sets their password
+    /// Add a person, and print the one-time link that sets their password. An owner of a new --org founds it
     Add {
         /// An email address, or any other name to sign in with
         login: String,
@@ -51,7 +48,7 @@ enum Action {
     Remove { login: String },
 }
 
-pub async fn run(Options { data, org, action }: Options) -> Result<()> {
+pub async fn run(Options { scope: OrgOptions { data, org }, action }: Options) -> Result<()> {
     let ((store, accounts), org) = (data.open().await?, org.as_deref());
     let print_link = |link: Secret| anstream::println!("{}/setup/{}", data.public_url(), link.expose());
     let owner = accounts.operator(org, None).await;

@@ -12,6 +12,8 @@ async fn a_running_pawl_follows_the_operators_servers() {
     assert!(pawl.cli_error(&format!("server add edge --docker={socket}2")).contains("another name"));
     assert!(pawl.cli_error("server add edge --docker=ssh://edge").contains("unix:// or tcp://"));
     assert!(pawl.cli_error("server add edge").contains("--docker or --kubernetes"));
+    assert!(pawl.cli_error(&format!("server add edge --docker={socket} --issuer le")).contains("--kubernetes"));
+    assert!(pawl.cli_error("serve --http-port 81").contains("--docker"));
     let listed = async || agent.call("server_list", json!({})).await["items"].take();
     eventually("it is known to be away", async || listed().await[1]["problem"].is_string().then_some(())).await;
 

@@ -124,18 +124,22 @@ impl Rig {
         } else {
             free_port()
         };
-        pawl.flags = format!(
-            "--entrance 127.0.0.1 --proxy-bind 127.0.0.1 --http-port {http_port} --https-port {} --allow-source {}",
+        let shared = format!(
+            "--{kind} --entrance 127.0.0.1 --http-port {http_port} --https-port {} --allow-source {}",
             free_port(),
             registry()
         );
+        pawl.flags = match kind {
+            Kind::Process => String::new(),
+            Kind::Docker => shared + " --proxy-bind 127.0.0.1",
+            Kind::Kubernetes => shared,
+        };
         let mut rig = Self { kind, agent: pawl.holder(""), pawl, http_port, afterwards: Vec::new() };
         if kind == Kind::Kubernetes {
             rig.use_kubeconfig(&kubeconfig("pawl-deployer"));
         }
-        let (more, engine) =
-            (prepare(&mut rig), if kind == Kind::Process { String::new() } else { format!("--{kind}") });
-        rig.pawl.flags += &format!(" {engine} {more}");
+        let more = prepare(&mut rig);
+        rig.pawl.flags += &format!(" {more}");
         rig.pawl.serve();
         rig.agent = rig.pawl.unguarded();
         rig.agent.call("project_create", json!({"name": "shop"})).await;
