@@ -58,9 +58,11 @@ pub fn instance(container: &ContainerInspectResponse, vitals: Option<&Vitals>, d
         .as_deref()
         .and_then(Timestamp::parse)
         .filter(|_| lifecycle != InstanceState::Running || restarts > 0);
-    let last_exit = ended_at.map(|at| match died.filter(|_| lifecycle == InstanceState::Running) {
-        Some(died) => Exit { at, ..died },
-        None => Exit { code: state.exit_code.unwrap_or(0) as i32, at, out_of_memory: state.oom_killed == Some(true) },
+    let last_exit = ended_at.and_then(|at| match lifecycle {
+        InstanceState::Running => died.map(|died| Exit { at, ..died }),
+        _ => {
+            Some(Exit { code: state.exit_code.unwrap_or(0) as i32, at, out_of_memory: state.oom_killed == Some(true) })
+        }
     });
     let uid = format!("{}-{:x}", &id[..id.len().min(12)], started_at.map_or(0, Timestamp::millis));
     Instance {
@@ -262,4 +264,18 @@ fn reaches_host(host: &HostConfig) -> bool {
         || !listed(&host.device_cgroup_rules).is_empty()
         || !listed(&host.device_requests).is_empty()
         || host.publish_all_ports == Some(true)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_restarted_container_has_the_exit_code_of_its_event_or_none() {
+        let state = serde_json::json!({"Status": "running", "ExitCode": 0, "FinishedAt": "2026-01-01T00:00:00Z"});
+        let container = serde_json::from_value(serde_json::json!({"RestartCount": 1, "State": state})).unwrap();
+        let code = |died| instance(&container, None, died).last_exit.map(|exit| exit.code);
+        assert_eq!(code(None), None);
+        assert_eq!(code(Some(Exit { code: 7, at: Timestamp::now(), out_of_memory: false })), Some(7));
+    }
 }

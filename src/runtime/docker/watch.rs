@@ -43,6 +43,8 @@ struct Watch {
     client: Client,
     facts: Arc<Facts>,
     containers: BTreeMap<String, Entry>,
+    /// Apart from the containers, since one can die before it has been inspected.
+    deaths: HashMap<String, Exit>,
     images: HashMap<String, ImageConfig>,
     /// Each workload as last described, and the newest container and count that this was made from.
     found: BTreeMap<Owner, ((String, usize), Arc<Found>)>,
@@ -52,7 +54,7 @@ struct Watch {
 struct Entry {
     owner: Owner,
     container: ContainerInspectResponse,
-    died: Option<Exit>,
+
     /// Of the present execution, with the task that keeps them.
     vitals: Option<(Vitals, AbortOnDropHandle<()>)>,
 }
@@ -93,6 +95,7 @@ pub async fn observe(client: Client) -> Result<BoxStream<'static, Result<Observa
         client,
         facts: facts.into(),
         containers: BTreeMap::new(),
+        deaths: HashMap::new(),
         images: HashMap::new(),
         found: BTreeMap::new(),
         checked,
@@ -146,18 +149,17 @@ impl Watch {
         let actor = event.actor?;
         let attribute = |name: &str| actor.attributes.as_ref()?.get(name).cloned();
         let id = attribute("container").or(actor.id.clone())?;
-        if let Some(entry) = self.containers.get_mut(&id) {
-            let at = Timestamp::from_millis(event.time_nano.unwrap_or(0) / 1_000_000);
-            let just_ran_out = entry.died.is_some_and(|died| died.out_of_memory && at.since(died.at).as_secs() < 2);
-            match event.action.as_deref() {
-                Some("oom") => entry.died = Some(Exit { code: 137, at, out_of_memory: true }),
-                Some("die") => {
-                    entry.died =
-                        Some(Exit { code: attribute("exitCode")?.parse().ok()?, at, out_of_memory: just_ran_out })
-                }
-                _ => {}
-            }
-        }
+        let at = Timestamp::from_millis(event.time_nano.unwrap_or(0) / 1_000_000);
+        let just_ran_out =
+            self.deaths.get(&id).is_some_and(|died| died.out_of_memory && at.since(died.at).as_secs() < 2);
+        match event.action.as_deref() {
+            Some("oom") => self.deaths.insert(id.clone(), Exit { code: 137, at, out_of_memory: true }),
+            Some("die") => self.deaths.insert(
+                id.clone(),
+                Exit { code: attribute("exitCode")?.parse().ok()?, at, out_of_memory: just_ran_out },
+            ),
+            _ => None,
+        };
         Some(id)
     }
 
@@ -176,18 +178,19 @@ impl Watch {
             let Some((owner, container)) =
                 container.and_then(|it| Some((labels::owner(labels::of(&it), describe::name(&it))?, it)))
             else {
+                self.deaths.remove(&id);
                 continue;
             };
             let (started, is_running) = (
                 describe::started_at(&container),
                 container.state.as_ref().is_some_and(|it| it.running == Some(true) && it.restarting != Some(true)),
             );
-            let died = before.as_ref().and_then(|before| before.died);
+
             let kept = before
                 .filter(|before| describe::started_at(&before.container) == started)
                 .and_then(|before| before.vitals);
             let vitals = if is_running { kept.or_else(|| self.begin_checks(&id, &container)) } else { None };
-            self.containers.insert(id, Entry { owner, container, died, vitals });
+            self.containers.insert(id, Entry { owner, container, vitals });
         }
         Ok(())
     }
@@ -231,15 +234,13 @@ impl Watch {
                 (made_from, describe::found(newest, &self.images[&image], owner.clone(), entries.len())?.into()),
             );
         }
-        let instance = |entry: &Entry| {
-            (
-                entry.owner.clone(),
-                describe::instance(&entry.container, entry.vitals.as_ref().map(|(vitals, _)| vitals), entry.died),
-            )
+        let instance = |(id, entry): (&String, &Entry)| {
+            let vitals = entry.vitals.as_ref().map(|(vitals, _)| vitals);
+            (entry.owner.clone(), describe::instance(&entry.container, vitals, self.deaths.get(id).copied()))
         };
         let found = self.found.values().map(|(_, found)| found.clone()).collect();
         Ok(Observation::All {
-            instances: self.containers.values().map(instance).collect(),
+            instances: self.containers.iter().map(instance).collect(),
             found,
             facts: self.facts.clone(),
         })
